@@ -1,0 +1,3 @@
+from config.entry import tollbridge
+
+tollbridge()

@@ -1,0 +1,43 @@
+"""The console scripts. They run inside other people's repositories, so they trust little of what they inherit."""
+
+import contextlib
+import gc
+import io
+import os
+import sys
+
+SERVER_COMMANDS = ("ado_mcp", "teams_mcp")
+
+
+def tollbridge() -> None:
+    _run(sys.argv[1:])
+
+
+def ado_mcp() -> None:
+    _run(["ado_mcp", *sys.argv[1:]])
+
+
+def _run(arguments: list[str]) -> None:
+    command = arguments[0] if arguments else "help"
+    serving = command in SERVER_COMMANDS
+    if serving:
+        gc.disable()  # Collecting during imports costs a quarter of the start-up; ServerCommand turns it back on.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    for name in [name for name in os.environ if name.startswith("CELERY_")]:
+        del os.environ[name]
+    os.environ["DJANGO_SETTINGS_MODULE"] = "config.server_settings" if serving else "config.settings"
+
+    from django.core.management import execute_from_command_line
+
+    from mcp_bridge.errors import ToolError
+    from mcp_bridge.home import throwaway_home
+
+    try:
+        with throwaway_home() if command == "demo" else contextlib.nullcontext():
+            execute_from_command_line(["tollbridge", *arguments])
+    except ToolError as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,16 @@
+"""What an MCP server needs. It leaves out the admin, which would add a tenth to every start."""
+
+from mcp_bridge import home
+from mcp_bridge.database import database_settings
+
+HOME = home.prepare()
+
+SECRET_KEY = home.secret_key(HOME)
+DEBUG = False
+INSTALLED_APPS = ["mcp_bridge", "ado_app"]
+DATABASES = {"default": database_settings(HOME)}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+USE_TZ = True
+TIME_ZONE = "UTC"
+USE_I18N = False
+LOGGING_CONFIG = None

@@ -1,0 +1,60 @@
+"""The servers' settings plus the web admin."""
+
+from pathlib import Path
+
+import django_stubs_ext
+
+from config import server_settings
+from config.server_settings import *  # noqa: F403
+
+django_stubs_ext.monkeypatch()  # Lets ModelAdmin[Model] be written at run time.
+
+INSTALLED_APPS = [
+    *server_settings.INSTALLED_APPS,  # First, so that our templates override the admin's.
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "mcp_bridge.admin.middleware.name_the_editor",
+]
+ROOT_URLCONF = "config.urls"
+ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]"]
+
+# Cookies ignore ports, so the default names would clash with any other Django project on this machine.
+SESSION_COOKIE_NAME = "tollbridge_session"
+CSRF_COOKIE_NAME = "tollbridge_csrf"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 10}},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+
+_ROOT = Path(__file__).resolve().parent.parent
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        # A wheel carries the templates inside mcp_bridge; a checkout has them at the top.
+        "DIRS": [_ROOT / "templates"] if (_ROOT / "bootstrap.py").exists() else [],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+STATIC_URL = "/static/"
+WHITENOISE_USE_FINDERS = True

@@ -1,0 +1,55 @@
+"""One tool call and the client behind it, reachable from any thread that works on it."""
+
+from __future__ import annotations
+
+import itertools
+import secrets
+import threading
+import time
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from mcp_bridge.errors import Cancelled
+
+if TYPE_CHECKING:
+    from mcp_bridge.service import Service
+
+# Many processes share one log, so each counts from its own random start.
+_request_ids = itertools.count(secrets.randbelow(10**8))
+
+
+@dataclass
+class Caller:
+    """The client on the other end. Each interface overrides what its clients can do."""
+
+    name: str
+    patient: bool = False  # It will sit through a long call.
+    toolsets: str = ""
+    default_toolsets: str = "default"
+    read_only: bool = False
+
+    async def progress(self, done: float, total: float, message: str) -> None:
+        """Tell the client that a long call is alive."""
+
+
+@dataclass
+class Call:
+    service: Service
+    caller: Caller
+    req: int = field(default_factory=lambda: next(_request_ids))
+    cancelled: threading.Event = field(default_factory=threading.Event)
+    after_delivery: list[Callable[[], object]] = field(default_factory=list)
+
+
+current_call: ContextVar[Call | None] = ContextVar("current_call", default=None)
+
+
+def pause(seconds: float = 0) -> None:
+    """Sleep in a tool's thread, and stop that thread if its call was cancelled."""
+    call = current_call.get()
+    if call is None:
+        time.sleep(max(seconds, 0))
+    elif call.cancelled.wait(max(seconds, 0)):
+        raise Cancelled

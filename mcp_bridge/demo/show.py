@@ -1,0 +1,74 @@
+"""The demo: stand-in services, the real servers over stdio, then the real admin."""
+
+import asyncio
+import json
+import os
+import secrets
+import shlex
+from contextlib import ExitStack
+
+from django.conf import settings
+from django.contrib.auth.models import User
+
+from mcp_bridge.admin.serving import AdminServer
+from mcp_bridge.cli.launch import tollbridge_command
+from mcp_bridge.database import ensure_database
+from mcp_bridge.demo.tour import Demo, Tour
+from mcp_bridge.discovery import app_modules
+from mcp_bridge.errors import ToolError
+from mcp_bridge.home import write_private
+from mcp_bridge.sandbox.server import Sandbox
+from mcp_bridge.server.session import connect
+from mcp_bridge.writes.verification import verify
+
+ACCOUNT = "demo"
+
+
+def run_demo(*, once: bool) -> None:
+    demos: list[Demo] = [module.DEMO for module in app_modules("demo")]
+    ensure_database()
+    with ExitStack() as stack:
+        variables: dict[str, str] = {}
+        for demo in demos:
+            variables |= demo.settings(stack.enter_context(Sandbox(demo.world())).url)
+        write_private(settings.HOME / ".env", "".join(f"{name}={value}\n" for name, value in variables.items()))
+        os.environ.update({f"{demo.service.prefix}_LOG_LEVEL": "Error" for demo in demos})
+        print("Tollbridge demo. The services are stand-ins on this machine, and all their data is sample data.")
+        for demo in demos:
+            if problem := asyncio.run(_take_tour(demo)):
+                raise problem
+        print(f"\nThe audit log holds {verify().sequence} events, and its chain is intact.")
+        if not once:
+            _stay_up(demos)
+
+
+async def _take_tour(demo: Demo) -> ToolError | None:
+    async with connect(_server_command(demo), "tollbridge demo") as session:
+        try:
+            for chapter in demo.chapters:
+                await chapter(Tour(session))
+        except ToolError as problem:  # Raised from here, it would arrive wrapped in the SDK's task groups.
+            return problem
+    return None
+
+
+def _server_command(demo: Demo) -> list[str]:
+    return tollbridge_command(demo.service.program.replace("-", "_"))
+
+
+def _stay_up(demos: list[Demo]) -> None:
+    password = secrets.token_urlsafe(9)
+    User.objects.create_superuser(ACCOUNT, password=password)
+    admin = AdminServer(port=0)
+    home = {"TOLLBRIDGE_HOME": str(settings.HOME)}
+    print(f"\nThe admin is at {admin.url}  user: {ACCOUNT}  password: {password}\n\nCall a tool from another terminal:")
+    assignment = f'$env:TOLLBRIDGE_HOME="{settings.HOME}"; &' if os.name == "nt" else f"TOLLBRIDGE_HOME={settings.HOME}"
+    for demo in demos:
+        print(f"  {assignment} {shlex.join(_server_command(demo))} call {demo.sample_call}")
+    servers = {}
+    for demo in demos:
+        command, *arguments = _server_command(demo)
+        servers[demo.service.client_key] = {"command": command, "args": [*arguments, "--toolsets", "all"], "env": home}
+    print(f"\nOr give your agent this MCP configuration:\n{json.dumps({'mcpServers': servers}, indent=2)}")
+    print("\nCtrl+C ends the demo and deletes its home.", flush=True)
+    admin.run()

@@ -1,0 +1,57 @@
+"""What an app's `demo` package is made of."""
+
+import json
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from mcp_bridge import Json
+from mcp_bridge.discovery import modules_under
+from mcp_bridge.errors import ToolError
+from mcp_bridge.sandbox.world import World
+from mcp_bridge.server.session import Session
+from mcp_bridge.service import Service
+from mcp_bridge.threads import in_thread
+from mcp_bridge.tools.rendering import to_json
+
+SHOWN_CHARACTERS = 900
+
+
+class Tour:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    def say(self, text: str) -> None:
+        print(f"\n# {text}", flush=True)
+
+    async def call(self, tool: str, expect: Callable[[Json], object], /, **arguments: object) -> Json:
+        """Show a call and its result, and stop the demo if the result is not what the story says."""
+        print(f"> {tool} {' '.join(f'{name}={json.dumps(value)}' for name, value in arguments.items())}", flush=True)
+        result = await self._session.call(tool, arguments)
+        text = to_json(result)
+        ends = SHOWN_CHARACTERS // 2
+        print(text if len(text) <= SHOWN_CHARACTERS else f"{text[:ends]} ... {text[-ends:]}", flush=True)
+        try:
+            as_expected = expect(result)
+        except LookupError:
+            as_expected = False
+        if not as_expected:
+            raise ToolError(f"The tour went wrong at {tool}.")
+        return result
+
+    async def as_a_person(self, text: str, action: Callable[[], object]) -> None:
+        """Do what someone would do in the admin."""
+        self.say(text)
+        await in_thread(action)
+
+
+@dataclass(frozen=True)
+class Demo:
+    service: Service
+    world: Callable[[], World]
+    settings: Callable[[str], dict[str, str]]  # The variables that point the server at the sandbox's URL.
+    package: str  # Each of its modules has CHAPTERS; they are toured in the order of the modules' names.
+    sample_call: str
+
+    @property
+    def chapters(self) -> list[Callable[[Tour], Awaitable[None]]]:
+        return [chapter for module in modules_under(self.package) for chapter in module.CHAPTERS]

@@ -1,0 +1,75 @@
+"""The folder that holds the database, logs, sign-in records, secret key and our own .env."""
+
+import os
+import secrets
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import environ
+import platformdirs
+
+from mcp_bridge.env import setting
+from mcp_bridge.errors import ToolError
+
+OUR_VARIABLES = ("TOLLBRIDGE_", "ADO_MCP_", "TEAMS_MCP_", "AZURE_DEVOPS_")
+
+
+def location() -> Path:
+    chosen = setting("TOLLBRIDGE_HOME")
+    return Path(chosen).expanduser().absolute() if chosen else platformdirs.user_data_path("tollbridge", False)
+
+
+def prepare() -> Path:
+    """Create the home if need be and load its .env. Variables that are already set win."""
+    home = location()
+    try:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if (home / ".env").exists():
+            environ.Env.read_env(home / ".env", encoding="utf-8-sig")
+    except OSError as error:
+        raise ToolError(f"Cannot use {home} as the home: {error.strerror}. Set TOLLBRIDGE_HOME.") from error
+    except UnicodeDecodeError as error:
+        raise ToolError(f"{home / '.env'} is not UTF-8 text. Save it as UTF-8.") from error
+    return home
+
+
+def secret_key(home: Path) -> str:
+    path = home / "secret-key"
+    if not path.exists():
+        with _private_draft(path, secrets.token_urlsafe(48)) as draft, suppress(FileExistsError):
+            os.link(draft, path)  # Unlike a rename, this keeps the key of whichever first start won.
+    return path.read_text(encoding="utf-8")
+
+
+def write_private(path: Path, text: str) -> None:
+    """Replace a file in one step with one that only its owner can read."""
+    with _private_draft(path, text) as draft:
+        draft.replace(path)
+
+
+@contextmanager
+def _private_draft(path: Path, text: str) -> Iterator[Path]:
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    descriptor, name = tempfile.mkstemp(dir=path.parent)
+    try:
+        with os.fdopen(descriptor, "w", encoding="utf-8", newline="") as draft:
+            draft.write(text)
+        yield Path(name)
+    finally:
+        Path(name).unlink(missing_ok=True)
+
+
+def forget_settings() -> None:
+    for name in [name for name in os.environ if name.startswith(OUR_VARIABLES)]:
+        del os.environ[name]
+
+
+@contextmanager
+def throwaway_home() -> Iterator[None]:
+    """Cut this process and its children off from the user's own home and settings."""
+    forget_settings()
+    with tempfile.TemporaryDirectory(prefix="tollbridge-demo-", ignore_cleanup_errors=True) as folder:
+        os.environ["TOLLBRIDGE_HOME"] = folder
+        yield

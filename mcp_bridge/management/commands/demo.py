@@ -1,0 +1,16 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from django.core.management.base import BaseCommand
+
+from mcp_bridge.demo.show import run_demo
+
+
+class Command(BaseCommand):
+    help = "Run the real product against stand-in services, in a throw-away home."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--once", action="store_true", help="exit after the tour")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        run_demo(once=options["once"])

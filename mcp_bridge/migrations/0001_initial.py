@@ -1,0 +1,125 @@
+import django.core.validators
+import django.db.models.deletion
+import django.utils.timezone
+import mcp_bridge.models.base
+import mcp_bridge.models.writes
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+
+    initial = True
+
+    dependencies = [
+    ]
+
+    operations = [
+        migrations.CreateModel(
+            name='AuditEvent',
+            fields=[
+                ('sequence', models.BigIntegerField(primary_key=True, serialize=False)),
+                ('at', models.DateTimeField(db_index=True)),
+                ('kind', models.CharField(choices=[('intent', 'Intent'), ('outcome', 'Outcome'), ('setting', 'Setting')], max_length=20)),
+                ('write_id', models.CharField(blank=True, db_index=True, max_length=20, verbose_name='write')),
+                ('service', models.CharField(blank=True, max_length=20)),
+                ('tool', models.CharField(blank=True, max_length=60)),
+                ('target', models.TextField(blank=True)),
+                ('outcome', models.CharField(blank=True, max_length=20)),
+                ('rule', models.TextField(blank=True, verbose_name='decided by')),
+                ('identity', models.TextField(blank=True)),
+                ('admin_user', models.TextField(blank=True)),
+                ('os_user', models.TextField(verbose_name='OS user')),
+                ('host', models.TextField()),
+                ('client', models.TextField(blank=True, verbose_name='MCP client')),
+                ('request_id', models.CharField(blank=True, max_length=20)),
+                ('content_digest', models.CharField(max_length=64)),
+                ('previous_hash', models.CharField(max_length=64)),
+                ('hash', models.CharField(max_length=64)),
+            ],
+        ),
+        migrations.CreateModel(
+            name='ChainHead',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('sequence', models.BigIntegerField(default=0)),
+                ('hash', models.CharField(default='0000000000000000000000000000000000000000000000000000000000000000', max_length=64)),
+            ],
+        ),
+        migrations.CreateModel(
+            name='GateRule',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('gate', models.CharField(choices=mcp_bridge.models.base.gate_choices, max_length=20)),
+                ('mode', models.CharField(choices=[('open', 'Open'), ('closed', 'Closed')], max_length=10)),
+                ('organization', models.CharField(blank=True, max_length=300)),
+                ('project', models.CharField(blank=True, max_length=300)),
+                ('repository', models.CharField(blank=True, max_length=300)),
+                ('pipeline', models.CharField(blank=True, max_length=300)),
+                ('branch', models.CharField(blank=True, max_length=300)),
+                ('environment', models.CharField(blank=True, max_length=300)),
+                ('team', models.CharField(blank=True, max_length=300)),
+                ('channel', models.CharField(blank=True, max_length=300)),
+                ('chat', models.CharField(blank=True, max_length=300)),
+                ('notes_to_self', models.CharField(blank=True, choices=[('yes', 'Yes'), ('no', 'No')], max_length=3, verbose_name='notes to self')),
+                ('outsiders', models.CharField(blank=True, choices=[('yes', 'Yes'), ('no', 'No')], max_length=3, verbose_name='outsiders present')),
+                ('tool', models.CharField(blank=True, max_length=300)),
+                ('profile', models.CharField(blank=True, max_length=300)),
+            ],
+            options={
+                'abstract': False,
+            },
+        ),
+        migrations.CreateModel(
+            name='ServerOptions',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('service', models.CharField(choices=mcp_bridge.models.base.service_choices, max_length=20, unique=True)),
+                ('toolsets', models.CharField(blank=True, help_text="Toolsets or a preset (everyday, default, all), separated by commas. A server's own --toolsets or variable comes first.", max_length=500)),
+            ],
+            options={
+                'verbose_name': 'server options',
+                'verbose_name_plural': 'server options',
+            },
+        ),
+        migrations.CreateModel(
+            name='Write',
+            fields=[
+                ('id', models.CharField(default=mcp_bridge.models.writes.new_write_id, max_length=20, primary_key=True, serialize=False)),
+                ('created', models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
+                ('service', models.CharField(max_length=20)),
+                ('tool', models.CharField(max_length=60)),
+                ('identity', models.CharField(blank=True, max_length=300)),
+                ('target', models.TextField(blank=True)),
+                ('rule', models.TextField(blank=True)),
+                ('fingerprint', models.CharField(blank=True, db_index=True, max_length=64)),
+                ('outcome', models.CharField(choices=[('refused', 'Refused'), ('applied', 'Applied'), ('partial', 'Partial'), ('failed', 'Failed'), ('unknown', 'Unknown')], max_length=10)),
+                ('unsettled', models.BooleanField(default=False)),
+            ],
+        ),
+        migrations.CreateModel(
+            name='AuditContent',
+            fields=[
+                ('event', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='content', serialize=False, to='mcp_bridge.auditevent')),
+                ('salt', models.CharField(max_length=32)),
+                ('text', models.TextField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Profile',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('name', models.SlugField()),
+                ('service', models.CharField(choices=mcp_bridge.models.base.service_choices, max_length=20)),
+                ('url', models.CharField(blank=True, help_text='Such as https://dev.azure.com/contoso', max_length=300, verbose_name='address')),
+                ('auth', models.CharField(choices=[('devicecode', 'Device code'), ('browser', 'Browser'), ('pat', 'Personal access token'), ('token', 'Bearer token')], default='devicecode', max_length=30, verbose_name='sign-in')),
+                ('tenant_id', models.CharField(blank=True, max_length=100)),
+                ('client_id', models.CharField(blank=True, help_text='Of your Entra app registration.', max_length=100)),
+                ('secret_variable', models.CharField(blank=True, help_text='The name of the environment variable that holds the token.', max_length=100, validators=[django.core.validators.RegexValidator('^[A-Z_][A-Z0-9_]{0,49}$', "Give the variable's name in capitals, not its value.")])),
+                ('default_project', models.CharField(blank=True, max_length=200)),
+                ('allow_plain_http', models.BooleanField(default=False, help_text='Sends the credential unencrypted. Only for a trusted network.', verbose_name='allow plain HTTP')),
+            ],
+            options={
+                'constraints': [models.UniqueConstraint(fields=('service', 'name'), name='one_profile_per_name')],
+            },
+        ),
+    ]

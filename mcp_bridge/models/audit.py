@@ -1,0 +1,78 @@
+import hashlib
+import json
+
+from django.db import models
+
+from mcp_bridge import Json
+
+GENESIS = "0" * 64
+
+
+class ChainHead(models.Model):
+    """One row. Whoever appends an event locks it first, which keeps the chain a single line."""
+
+    sequence = models.BigIntegerField(default=0)
+    hash = models.CharField(max_length=64, default=GENESIS)
+
+    def __str__(self) -> str:
+        return f"{self.sequence}:{self.hash}"
+
+
+class AuditEvent(models.Model):
+    """Names are copied rather than linked, so an event reads the same after what it names is gone."""
+
+    class Kind(models.TextChoices):
+        INTENT = "intent"
+        OUTCOME = "outcome"
+        SETTING = "setting"
+
+    sequence = models.BigIntegerField(primary_key=True)
+    at = models.DateTimeField(db_index=True)
+    kind = models.CharField(max_length=20, choices=Kind)
+    write_id = models.CharField("write", max_length=20, blank=True, db_index=True)
+    service = models.CharField(max_length=20, blank=True)
+    tool = models.CharField(max_length=60, blank=True)
+    target = models.TextField(blank=True)
+    outcome = models.CharField(max_length=20, blank=True)
+    rule = models.TextField("decided by", blank=True)
+    identity = models.TextField(blank=True)
+    admin_user = models.TextField(blank=True)
+    os_user = models.TextField("OS user")
+    host = models.TextField()
+    client = models.TextField("MCP client", blank=True)
+    request_id = models.CharField(max_length=20, blank=True)
+    content_digest = models.CharField(max_length=64)
+    previous_hash = models.CharField(max_length=64)
+    hash = models.CharField(max_length=64)
+
+    # The chain's format: changing this list would break every stored hash.
+    HASHED = (
+        *("sequence", "at", "kind", "write_id", "service", "tool", "target", "outcome", "rule", "identity"),
+        *("admin_user", "os_user", "host", "client", "request_id", "content_digest", "previous_hash"),
+    )
+
+    def __str__(self) -> str:
+        return f"Event {self.sequence}"
+
+    def expected_hash(self) -> str:
+        values = [getattr(self, name) for name in self.HASHED]
+        values[1] = self.at.isoformat(timespec="microseconds")
+        return hashlib.sha256(json.dumps(values).encode()).hexdigest()
+
+
+class AuditContent(models.Model):
+    """What an event said. Kept apart, so that it can be purged without breaking the chain."""
+
+    event = models.OneToOneField(AuditEvent, models.CASCADE, primary_key=True, related_name="content")
+    salt = models.CharField(max_length=32)
+    text = models.TextField()  # JSON as text: a JSON column would not keep the bytes that were digested.
+
+    def __str__(self) -> str:
+        return f"Content of event {self.pk}"
+
+    @property
+    def data(self) -> Json:
+        return dict(json.loads(self.text))
+
+    def digest(self) -> str:
+        return hashlib.sha256(f"{self.salt}{self.text}".encode()).hexdigest()

@@ -1,0 +1,20 @@
+from django.db import models
+
+
+class Setting(models.Model):
+    """Configuration. Every save and delete of a subclass lands in the audit log."""
+
+    class Meta:
+        abstract = True
+
+
+def service_choices() -> list[tuple[str, str]]:
+    from mcp_bridge.service import all_services
+
+    return [(service.key, service.title) for service in all_services()]
+
+
+def gate_choices() -> list[tuple[str, str]]:
+    from mcp_bridge.service import all_services
+
+    return [(gate, f"{service.title}: {gate}") for service in all_services() for gate in service.gates]

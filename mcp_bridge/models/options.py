@@ -1,0 +1,36 @@
+from django.core.exceptions import ValidationError
+from django.db import models
+
+from mcp_bridge.errors import ToolError
+from mcp_bridge.models.base import Setting, service_choices
+
+
+class ServerOptions(Setting):
+    service = models.CharField(max_length=20, unique=True, choices=service_choices)
+    toolsets = models.CharField(
+        max_length=500,
+        blank=True,
+        help_text="Toolsets or a preset (everyday, default, all), separated by commas. "
+        "A server's own --toolsets or variable comes first.",
+    )
+
+    class Meta:
+        verbose_name = verbose_name_plural = "server options"
+
+    def __str__(self) -> str:
+        return self.get_service_display()
+
+    @classmethod
+    def of(cls, service: str) -> "ServerOptions":
+        return cls.objects.filter(service=service).first() or cls(service=service)
+
+    def clean(self) -> None:
+        from mcp_bridge.service import all_services
+        from mcp_bridge.tools.listing import chosen_tools
+
+        for service in all_services():
+            if service.key == self.service:
+                try:
+                    chosen_tools(service, self.toolsets)
+                except ToolError as error:
+                    raise ValidationError({"toolsets": str(error)}) from error

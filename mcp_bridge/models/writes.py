@@ -1,0 +1,35 @@
+import secrets
+
+from django.db import models
+from django.utils import timezone
+
+
+class Outcome(models.TextChoices):
+    REFUSED = "refused"
+    APPLIED = "applied"
+    PARTIAL = "partial"
+    FAILED = "failed"
+    UNKNOWN = "unknown"
+
+
+def new_write_id() -> str:
+    return f"w{secrets.token_hex(6)}"
+
+
+class Write(models.Model):
+    """Where one write stands now. How it got there, and what it said, is in its audit events."""
+
+    id = models.CharField(primary_key=True, max_length=20, default=new_write_id)
+    created = models.DateTimeField(default=timezone.now, db_index=True)
+    service = models.CharField(max_length=20)
+    tool = models.CharField(max_length=60)
+    identity = models.CharField(max_length=300, blank=True)
+    target = models.TextField(blank=True)
+    rule = models.TextField(blank=True)
+    fingerprint = models.CharField(max_length=64, blank=True, db_index=True)  # Equal for repeats of one call.
+    outcome = models.CharField(max_length=10, choices=Outcome)
+    # While true, a repeat of the call is answered from this row instead of being sent.
+    unsettled = models.BooleanField(default=False)
+
+    def __str__(self) -> str:
+        return self.id

@@ -1,0 +1,88 @@
+"""A request as plain data, so that a plan can show it and digest it, and the reply to one."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Any, Self
+from urllib.parse import quote, urlencode, urlsplit
+
+from mcp_bridge import Json
+from mcp_bridge.errors import ToolError, Unavailable
+from mcp_bridge.text.times import stamp
+
+Query = Mapping[str, Any]
+
+
+def fill(template: str, *values: object) -> str:
+    """Put values into the {} of a URL path, each as exactly one segment."""
+    return template.format(*map(_segment, values))
+
+
+def _segment(value: object) -> str:
+    text = str(value)
+    if not text.strip(". "):
+        raise ToolError(f"{text!r} cannot be used as a name or an id.")
+    return quote(text, safe="")
+
+
+@dataclass(frozen=True)
+class Request:
+    method: str
+    url: str
+    query: Query = field(default_factory=dict)  # None values are left out.
+    body: Any = None  # Bytes go as they are, anything else as JSON.
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def path(self) -> str:
+        return urlsplit(self.url).path
+
+    @property
+    def full_url(self) -> str:
+        pairs = [(name, _query_value(value)) for name, value in self.query.items() if value is not None]
+        if not pairs:
+            return self.url
+        return f"{self.url}{'&' if '?' in self.url else '?'}{urlencode(pairs, quote_via=quote, safe='$,')}"
+
+    def with_query(self, query: Query) -> Self:
+        return replace(self, query={**self.query, **query})
+
+    def describe(self) -> Json:
+        body = self.body
+        if isinstance(body, bytes):
+            body = {"bytes": len(body), "sha256": hashlib.sha256(body).hexdigest()}
+        described = {"method": self.method, "url": self.full_url, "headers": dict(self.headers) or None, "body": body}
+        return {name: part for name, part in described.items() if part is not None}
+
+
+def _query_value(value: Any) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, datetime):
+        return stamp(value) or ""
+    if isinstance(value, list | tuple):
+        return ",".join(map(str, value))
+    return str(value)
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    headers: Mapping[str, str]  # Case-insensitive.
+    content: bytes
+
+    @property
+    def text(self) -> str:
+        return self.content.decode("utf-8-sig", errors="replace")
+
+    def json(self) -> Any:
+        """None only for 204 No Content."""
+        if self.status == 204:
+            return None
+        try:
+            return json.loads(self.content)
+        except (ValueError, RecursionError):
+            problem = "is not valid JSON" if self.content else "is empty"
+            raise Unavailable(f"The service's reply {problem}. Try again.", maybe_applied=True) from None

@@ -1,0 +1,102 @@
+"""Masking secrets on the way out: in results, errors, logs and the audit log."""
+
+import re
+from collections import deque
+from functools import lru_cache
+from typing import Any
+
+MASK = "[redacted]"
+
+_NAME = (
+    r"(?:passw(?:or)?d|pwd|passphrase|secret|token|(?:api|access|account|private|secret|signing|licen[sc]e"
+    r"|subscription|principal|encryption|master)[ _.-]?key|connection[ _.-]?string|credentials?)"
+)
+_CREDENTIAL_NAME = re.compile(rf"(?i:(?<!continuation){_NAME}|authorization)$|(?:^|[_.-])(?i:pat|sas)$|[a-z]PAT$")
+_REFERENCE = re.compile(r"\$\([^()]*\)|\$\{\{[^{}]*\}\}|\$\[[^\]]*\]|\$\{\w+\}|\*+|true|false", re.I)
+_VALUE = r"(?![$*\[{<(%])"  # Not a reference, a placeholder or a mask.
+
+# Each shape has cheap lower-case hints, and ends in the one group that is masked.
+_SHAPES = [
+    (hints, re.compile(pattern))
+    for hints, pattern in [
+        (("eyj",), r"\b(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)"),
+        (("bearer ", "basic "), r"(?i)\b(?:bearer|basic) ((?=[\w.~+/-]{0,200}[\d=])[\w.~+/-]{16,}=*)"),
+        (("authorization",), rf"""(?i)authorization["']?\s?[:=]\s?["']?(?:bearer|basic) {_VALUE}([^\s"']{{6,}})"""),
+        (("sig=", "signature="), r"""(?i)[?&;](?:sig|(?:x-amz-|url)?signature)=([^&\s"'<>]{8,})"""),
+        (("://",), rf"://[^\s/:@]{{0,200}}:{_VALUE}([^\s/@]{{1,500}})@"),
+        (("azdo",), r"\b([A-Za-z0-9]{75,76}AZDO[A-Za-z0-9]{4,5})\b"),
+        (("gh", "npm_"), r"\b((?:gh[pousr]|npm)_[A-Za-z0-9]{30,})"),
+        (("github_pat_",), r"\b(github_pat_\w{30,})"),
+        (("akia", "k_live_", "xox"), r"\b(AKIA[0-9A-Z]{16}|[sr]k_live_\w{10,}|xox[abprs]-[\w-]{10,})"),
+        (("q~",), r"(?<![\w.~-])([\w.~-]{3}\dQ~[\w.~-]{31,34})"),
+        (("private key-----",), r"PRIVATE KEY-----\s*((?:[A-Za-z0-9+/=]{16,}(?:\s|\\n)*)+)"),
+    ]
+]
+_NAME_HINTS = ("passw", "pwd", "passphrase", "secret", "token", "key", "connection", "credential")
+_SHAPES += [
+    (_NAME_HINTS, re.compile(pattern, re.IGNORECASE))
+    for pattern in [
+        # A quoted literal, a connection string's part, then a bare value that does not read as code.
+        rf"""{_NAME}\\?["']?(?:\s?[:=]\s?|\s)\\?["']{_VALUE}((?=[^\s"']{{0,200}}[\d!@#])[^\s"'\\]{{6,}})""",
+        rf"""; ?(?:password|pwd|\w{{0,20}}(?:accesskey|accountkey))={_VALUE}([^;\s"']+)""",
+        rf"""{_NAME}(?:=|: ){_VALUE}((?=[^\s"'&;,()]{{0,200}}\d)[^\s"'&;,()\[\]]{{8,}})(?![^\s"'&;,)])""",
+        rf"""(?<=\s)--?[\w-]{{0,30}}?{_NAME} {_VALUE}((?!-)[^\s"']{{8,}})""",
+    ]
+]
+
+# Tokens expire within hours, so only the recent ones can matter.
+_known_secrets: deque[str] = deque(maxlen=200)
+
+
+def remember_secret(value: str) -> None:
+    """Mask this exact value wherever it turns up from now on."""
+    if len(value) >= 8 and value not in _known_secrets:
+        _known_secrets.append(value)
+
+
+@lru_cache(maxsize=4096)
+def is_credential_name(name: str) -> bool:
+    return bool(_CREDENTIAL_NAME.search(name))
+
+
+def redact_text(text: str) -> str:
+    if len(text) < 8:
+        return text
+    for secret in tuple(_known_secrets):
+        text = text.replace(secret, MASK)
+    lowered = text.lower()
+    for hints, shape in _SHAPES:
+        for hint in hints:
+            if hint in lowered:
+                text = shape.sub(_mask_group, text)
+                break
+    return text
+
+
+def redact_named(name: str, value: Any) -> Any:
+    """The value of a variable, input or property called `name`."""
+    if isinstance(value, str) and value and is_credential_name(name) and not _REFERENCE.fullmatch(value):
+        return MASK
+    if isinstance(value, dict) and "value" in value and is_credential_name(name):
+        value = {**value, "value": redact_named(name, value["value"])}
+    return redact(value)
+
+
+def redact(value: Any) -> Any:
+    if isinstance(value, str):
+        return redact_text(value)
+    if isinstance(value, list | tuple):
+        return [redact(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    clean = {key: redact_named(str(key), item) for key, item in value.items()}
+    if clean.get("value") is not None:
+        if value.get("isSecret"):
+            clean["value"] = MASK
+        elif isinstance(name := value.get("name") or value.get("key"), str):
+            clean["value"] = redact_named(name, clean["value"])
+    return clean
+
+
+def _mask_group(found: re.Match[str]) -> str:
+    return found.string[found.start() : found.start(1)] + MASK + found.string[found.end(1) : found.end()]

@@ -1,0 +1,27 @@
+"""Driving one of our servers as an MCP client would, for the demo."""
+
+import json
+import os
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+
+import mcp_types as types
+from mcp import Client, StdioServerParameters
+
+from mcp_bridge import VERSION, Json
+
+
+class Session:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+
+    async def call(self, tool: str, arguments: Json) -> Json:
+        result = await self._client.call_tool(tool, arguments)
+        return dict(json.loads(next(block.text for block in result.content if isinstance(block, types.TextContent))))
+
+
+@asynccontextmanager
+async def connect(command: Sequence[str], name: str) -> AsyncIterator[Session]:
+    server = StdioServerParameters(command=command[0], args=list(command[1:]), env=dict(os.environ))
+    async with Client(server, client_info=types.Implementation(name=name, version=VERSION)) as client:
+        yield Session(client)

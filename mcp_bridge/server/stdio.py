@@ -1,0 +1,78 @@
+"""Serving one service's tools over stdio, to clients of either protocol era."""
+
+import asyncio
+import base64
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import mcp_types as types
+from mcp.server import Server, ServerRequestContext
+from mcp.server.stdio import stdio_server
+
+from mcp_bridge import VERSION, Json, logs
+from mcp_bridge.calls import Caller
+from mcp_bridge.database import ensure_database
+from mcp_bridge.service import Service
+from mcp_bridge.threads import in_thread
+from mcp_bridge.tools.dispatch import Answer, as_tool_error, dispatch
+from mcp_bridge.tools.listing import chosen_tools, describe, describe_tools
+
+Context = ServerRequestContext[Any, Any]
+
+
+@dataclass
+class McpCaller(Caller):
+    context: Context | None = field(default=None, repr=False)
+
+    def during(self, context: Context) -> "McpCaller":
+        client = context.session.client_params
+        name = f"{client.client_info.name} {client.client_info.version}" if client else "unnamed MCP client"
+        return replace(self, name=name, patient="progress_token" in (context.meta or {}), context=context)
+
+    async def progress(self, done: float, total: float, message: str) -> None:
+        if self.context:
+            await self.context.session.report_progress(done, total, message)
+
+
+def build_server(service: Service, caller: McpCaller) -> Server[Any]:
+    async def list_tools(context: Context, _: types.PaginatedRequestParams | None) -> types.ListToolsResult:
+        described = await in_thread(lambda: _listing(service, caller.during(context)))
+        return types.ListToolsResult(tools=[types.Tool.model_validate(tool) for tool in described])
+
+    async def call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+        answer = await dispatch(service, params.name, params.arguments or {}, caller.during(context))
+        await answer.delivered()  # A cancelled call never gets this far.
+        return as_result(answer)
+
+    return Server(
+        service.program,
+        version=VERSION,
+        instructions=service.instructions,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+    )
+
+
+def as_result(answer: Answer) -> types.CallToolResult:
+    images = [
+        types.ImageContent(data=base64.b64encode(image.content).decode(), mime_type=image.media_type)
+        for image in answer.result.images
+    ]
+    return types.CallToolResult(content=[types.TextContent(text=answer.result.text), *images], is_error=answer.failed)
+
+
+def serve(server: Server[Any]) -> None:
+    async def run() -> None:
+        async with stdio_server() as (incoming, outgoing):
+            await server.run(incoming, outgoing, server.create_initialization_options())
+
+    asyncio.run(run())
+
+
+def _listing(service: Service, caller: Caller) -> list[Json]:
+    try:
+        ensure_database()
+        return describe_tools(service, caller)
+    except Exception as problem:  # A client that gets no list shows no error either; the first call will.
+        logs.warn("config", error=str(as_tool_error(problem)))
+        return [describe(tool) for tool in chosen_tools(service, caller.toolsets or caller.default_toolsets).values()]

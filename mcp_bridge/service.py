@@ -1,0 +1,51 @@
+"""What the bridge needs to know about a service in order to serve its tools."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from mcp_bridge import Json
+from mcp_bridge.discovery import app_modules, modules_under
+
+if TYPE_CHECKING:
+    from mcp_bridge.remote.client import Client
+    from mcp_bridge.tools.declaration import Tool
+
+
+class Service(ABC):
+    key: str  # Stored with profiles and audit events.
+    title: str
+    program: str  # The console script.
+    client_key: str  # The server's name in an MCP client's configuration.
+    prefix: str  # Of its environment variables.
+    gates: tuple[str, ...]  # The later ones also need the first.
+    tool_package: str
+    instructions: str
+    routing_arguments: tuple[str, ...] = ("profile",)
+
+    @abstractmethod
+    def connect(self, routing: Json) -> Client:
+        """A client for one call, on the profile that `routing` selects. Sends nothing."""
+
+    @abstractmethod
+    def expand_links(self, tool: Tool, arguments: Json) -> Json:
+        """The arguments with each pasted web link replaced by what it points at."""
+
+    @abstractmethod
+    def has_several_profiles(self) -> bool: ...
+
+    @cached_property
+    def tools(self) -> dict[str, Tool]:
+        from mcp_bridge.tools.declaration import tools_in
+        from mcp_bridge.writes import follow_up
+
+        return tools_in([*modules_under(self.tool_package), follow_up])
+
+    def gate_variable(self, gate: str) -> str:
+        return f"{self.prefix}_ALLOW_{gate.upper()}"
+
+
+def all_services() -> list[Service]:
+    return [module.SERVICE for module in app_modules("service")]

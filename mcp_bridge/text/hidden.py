@@ -1,0 +1,19 @@
+"""Characters that let text tell a model one thing and show a person another."""
+
+import re
+
+_HIDDEN = re.compile(
+    # A regional flag is spelt with a few tag characters, and is the only honest use of them.
+    "(?P<flag>\U0001f3f4[\U000e0061-\U000e007a]{4,6}\U000e007f)"
+    "|[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\u00ad\u061c\u180e\u200b\u200e\u200f\u202a-\u202e\u2060-\u206f\ufeff"
+    "\ud800-\udfff\ufff9-\ufffb\U000e0000-\U000e007f\U000e0100-\U000e01ef]"
+    # Joiners shape emoji and many scripts, but do nothing beside ASCII or each other.
+    "|(?<![^\x00-\x7f])[\u200c\u200d]|(?<=[\u200c\u200d])[\u200c\u200d]"
+    "|(?<=[\ufe00-\ufe0f])[\ufe00-\ufe0f]"
+)
+
+
+def without_hidden(text: str) -> str:
+    if text.isascii() and text.isprintable():
+        return text
+    return _HIDDEN.sub(lambda found: found["flag"] or "", text)

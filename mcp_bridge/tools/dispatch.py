@@ -1,0 +1,125 @@
+"""The one way through, for every interface: call, arguments, profile, tool, result."""
+
+import asyncio
+import time
+import traceback
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Protocol, runtime_checkable
+
+from django.db import Error as DatabaseError
+
+from mcp_bridge import Json, logs
+from mcp_bridge.calls import Call, Caller, current_call
+from mcp_bridge.database import ensure_database
+from mcp_bridge.env import flag
+from mcp_bridge.errors import ToolError
+from mcp_bridge.service import Service
+from mcp_bridge.threads import in_thread
+from mcp_bridge.tools.arguments import refuse_oversized
+from mcp_bridge.tools.declaration import Tool
+from mcp_bridge.tools.invocation import Invocation
+from mcp_bridge.tools.listing import find_tool
+from mcp_bridge.tools.rendering import Rendered, render, to_json
+from mcp_bridge.waits.waiting import Waiting
+from mcp_bridge.waits.watch import Watch
+from mcp_bridge.writes.flow import run_write
+
+
+@runtime_checkable
+class Pending(Protocol):
+    """An answer that takes waiting, which is done on the event loop so that it holds no thread."""
+
+    def finish(self) -> Awaitable[Any]: ...
+
+
+@dataclass
+class Answer:
+    call: Call
+    result: Rendered
+    failed: bool = False
+
+    async def delivered(self) -> None:
+        """To be awaited once the client has the answer."""
+        for note_delivery in self.call.after_delivery:
+            with suppress(DatabaseError):  # At worst, a repeat of this call is answered from the record.
+                await in_thread(note_delivery)
+
+
+async def dispatch(service: Service, name: str, arguments: Json, caller: Caller) -> Answer:
+    call = Call(service, caller)
+    token = current_call.set(call)
+    started = time.monotonic()
+    label = name if name in service.tools else "unknown"
+    try:
+        outcome = await _settled(lambda: _start(call, name, arguments))
+        logs.log("tool.ok", label, ms=round((time.monotonic() - started) * 1000), **_counts(outcome.data))
+        return Answer(call, outcome)
+    except asyncio.CancelledError:
+        call.cancelled.set()
+        logs.log("tool.cancelled", label)
+        raise
+    except Exception as problem:
+        error = as_tool_error(problem)
+        logs.warn("tool.fail", label, ms=round((time.monotonic() - started) * 1000), error=str(error))
+        where = f"(req={call.req}, log: {logs.log_path(service.program, service.prefix)})"
+        return Answer(call, render({"error": f"{error} {where}", **error.facts}), failed=True)
+    finally:
+        current_call.reset(token)
+
+
+def as_tool_error(problem: Exception) -> ToolError:
+    if isinstance(problem, ToolError):
+        return problem
+    if isinstance(problem, DatabaseError):
+        return ToolError(
+            f"Tollbridge's database cannot be used ({problem}), so nothing was sent. Fix it and try again."
+        )
+    logs.warn("crash", traceback="".join(traceback.format_exception(problem)))
+    if isinstance(problem, KeyError):
+        return ToolError(f"The service's reply lacks {problem}, which this tool needs. Try again.")
+    return ToolError(
+        f"The service's reply had an unexpected shape, or Tollbridge has a fault ({type(problem).__name__}: "
+        f"{problem}). If it happens again, report it with the log."
+    )
+
+
+async def _settled(work: Callable[[], Any]) -> Rendered:
+    def rendered_unless_pending() -> Any:
+        outcome = work()
+        return outcome if isinstance(outcome, Pending) else render(outcome)
+
+    outcome = await in_thread(rendered_unless_pending)
+    if isinstance(outcome, Rendered):
+        return outcome
+    result = await outcome.finish()
+    return await _settled(lambda: result)
+
+
+def _start(call: Call, name: str, arguments: Json) -> Any:
+    refuse_oversized(arguments)
+    ensure_database()
+    tool = find_tool(call.service, call.caller, name)
+    logs.log("tool.start", name, *_loggable(call.service, tool, arguments))
+    invocation = Invocation(call, tool, arguments)
+    if tool.gate:
+        return run_write(invocation)
+    result = invocation.run()
+    return Waiting(invocation, result) if isinstance(result, Watch) else result
+
+
+def _loggable(service: Service, tool: Tool, arguments: Json) -> list[str]:
+    """People's text is logged as its length, unless the operator asked for content."""
+    words = []
+    for name, parameter in tool.parameters.items():
+        if (value := arguments.get(name)) is not None:
+            harmless = parameter.kind not in (str, dict) or parameter.choices or parameter.arg.name
+            shown = not parameter.arg.secret and (harmless or flag(f"{service.prefix}_LOG_CONTENT"))
+            words.append(f"{name}={to_json(value)}" if shown else f"{name}.length={len(str(value))}")
+    return words
+
+
+def _counts(data: Json) -> Json:
+    lists = {name: len(value) for name, value in data.items() if isinstance(value, list) and name.isidentifier()}
+    return {**lists, "hasMore": data.get("hasMore"), "write": data.get("write")}

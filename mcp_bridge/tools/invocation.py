@@ -1,0 +1,52 @@
+"""From a tool and raw arguments to checked arguments and a client."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from mcp_bridge import Json
+from mcp_bridge.calls import Call
+from mcp_bridge.errors import ToolError
+from mcp_bridge.remote.client import Client
+from mcp_bridge.remote.redaction import MASK, redact
+from mcp_bridge.tools.arguments import check_arguments, is_given
+from mcp_bridge.tools.declaration import Tool
+
+
+@dataclass
+class Invocation:
+    call: Call
+    tool: Tool
+    raw: Json  # As the caller gave them. Enough to run the tool again later.
+
+    @property
+    def arguments(self) -> Json:
+        return self._checked[0]
+
+    @cached_property
+    def client(self) -> Client:
+        return self.call.service.connect(self._checked[1])
+
+    @property
+    def storable(self) -> Json:
+        secret = {name for name, parameter in self.tool.parameters.items() if parameter.arg.secret}
+        given = {name: MASK if name in secret else value for name, value in self.raw.items() if is_given(value)}
+        return dict(redact(given))
+
+    def run(self) -> Any:
+        if self.tool.first_parameter is Call:
+            return self.tool.run(self.call, self.arguments)
+        try:
+            return self.tool.run(self.client, self.arguments)
+        except ToolError as error:
+            if not self.client.reconsider(error):
+                raise
+        return self.tool.run(self.client, self.arguments)
+
+    @cached_property
+    def _checked(self) -> tuple[Json, Json]:
+        service = self.call.service
+        own = service.expand_links(self.tool, dict(self.raw))
+        routing = {name: own.pop(name) for name in service.routing_arguments if name in own}
+        checked = check_arguments(self.tool.name, self.tool.parameters, own)
+        return checked, {name: str(value).strip() for name, value in routing.items() if is_given(value)}

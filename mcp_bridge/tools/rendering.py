@@ -1,0 +1,103 @@
+"""The one pass that every result takes on the way out: pruned, cleaned, redacted and held to a size."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from mcp_bridge import Json
+from mcp_bridge.remote.redaction import redact
+from mcp_bridge.text.hidden import without_hidden
+from mcp_bridge.tools.results import Clipped, Image, Kept, Rows, clip
+
+MAX_RESULT_BYTES = 60_000  # Stays under the 25,000 tokens at which clients start to drop results.
+
+
+@dataclass
+class Rendered:
+    data: Json = field(default_factory=dict)
+    images: list[Image] = field(default_factory=list)
+    hidden: int = 0
+
+    @property
+    def text(self) -> str:
+        return to_json(self.data)
+
+
+def to_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def size_of(value: Any) -> int:
+    """The bytes that a value takes in a result. Tools that hand out a cursor use it to stop in time."""
+    return _bytes(_plain(value, Rendered(), prune=True))
+
+
+def render(result: Any) -> Rendered:
+    rendered = Rendered()
+    rendered.data = redact(_plain(result, rendered, prune=True))
+    if rendered.hidden:
+        rendered.data["hiddenCharactersRemoved"] = rendered.hidden
+    _fit(rendered.data)
+    return rendered
+
+
+def _plain(value: Any, rendered: Rendered, prune: bool) -> Any:
+    if isinstance(value, str):
+        visible = without_hidden(value)
+        rendered.hidden += len(value) - len(visible)
+        return visible
+    if isinstance(value, dict):
+        plain = {}
+        for key, item in value.items():
+            shown = _plain(item, rendered, prune)
+            if not prune or shown or isinstance(item, Kept | Rows) or (shown == 0 and shown is not False):
+                plain[_plain(key, rendered, prune)] = shown
+        if any(isinstance(item, Clipped) for item in value.values()):
+            plain["truncated"] = True
+        return plain
+    if isinstance(value, list | tuple):
+        return [_plain(item, rendered, prune) for item in value]
+    if isinstance(value, Kept):
+        return _plain(value.value, rendered, prune=False)
+    if isinstance(value, Image):
+        rendered.images.append(value)
+        return {"type": value.media_type, "bytes": len(value.content)}
+    return value
+
+
+def _bytes(value: Any) -> int:
+    return len(to_json(value).encode())
+
+
+def _fit(data: Json) -> None:
+    """Shorten the heaviest part until the result fits, and say what was cut."""
+    notes: Json = {}
+    while (excess := _bytes(data) - MAX_RESULT_BYTES) > 0:
+        holder, key, path = _heaviest(data, "")
+        part = holder[key]
+        keep = max(len(part) // 8, int(len(part) * (1 - (excess + 400) / _bytes(part))) - 1, 1)
+        total = notes.setdefault(path, {"of": len(part)})["of"]
+        notes[path] = {"shown": keep, "of": total}
+        if isinstance(part, str):
+            holder[key] = str(clip(part, keep))
+        else:
+            holder[key] = part[:keep] if isinstance(part, list) else dict(list(part.items())[:keep])
+        if isinstance(holder, dict):
+            holder["truncated" if isinstance(part, str) else "hasMore"] = True
+        data["cutToFit"] = {**notes, "note": "Over the size limit of a result. Ask for less at a time."}
+
+
+def _heaviest(holder: Any, path: str) -> tuple[Any, Any, str]:
+    """Descend while one child makes up most of its parent, so that a cut falls where the weight is."""
+    key = max(_keys(holder), key=lambda key: _bytes(holder[key]))
+    part, path = holder[key], f"{path}.{key}".lstrip(".")
+    if isinstance(part, list | dict) and part:
+        largest = max(_bytes(part[inner]) for inner in _keys(part))
+        if largest > _bytes(part) / 2 or (isinstance(part, dict) and len(part) < 50):
+            return _heaviest(part, path)
+    return holder, key, path
+
+
+def _keys(container: Any) -> Iterator[Any]:
+    return iter(container if isinstance(container, dict) else range(len(container)))

@@ -1,0 +1,72 @@
+"""Appending to the hash-chained audit log."""
+
+import getpass
+import json
+import secrets
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+
+from django.db import transaction
+from django.utils import timezone
+
+from mcp_bridge import Json
+from mcp_bridge.calls import current_call
+from mcp_bridge.models import AuditContent, AuditEvent, ChainHead, Write
+from mcp_bridge.remote.redaction import redact, redact_text
+from mcp_bridge.text.hidden import without_hidden
+
+admin_user: ContextVar[str] = ContextVar("admin_user", default="")
+
+
+@contextmanager
+def locked_chain() -> Iterator[ChainHead]:
+    """A transaction that no other appender, in any process, runs beside."""
+    with transaction.atomic():
+        yield ChainHead.objects.select_for_update().get_or_create(pk=1)[0]
+
+
+def append(kind: AuditEvent.Kind, content: Json, **metadata: str) -> AuditEvent:
+    body = AuditContent(salt=secrets.token_hex(16), text=json.dumps(redact(content), default=str))
+    if call := current_call.get():
+        metadata = {"client": call.caller.name, "request_id": str(call.req), **metadata}
+    metadata = {"admin_user": admin_user.get(), **_machine(), **metadata}
+    event = AuditEvent(kind=kind, content_digest=body.digest(), **{k: as_metadata(v) for k, v in metadata.items()})
+    with locked_chain() as head:
+        event.sequence, event.previous_hash, event.at = head.sequence + 1, head.hash, timezone.now()
+        event.hash = event.expected_hash()
+        event.save(force_insert=True)
+        body.event = event
+        body.save(force_insert=True)
+        ChainHead.objects.filter(pk=head.pk).update(sequence=event.sequence, hash=event.hash)
+    return event
+
+
+def record(write: Write, kind: AuditEvent.Kind, content: Json) -> None:
+    """Save where a write stands and the event that says so, or neither."""
+    write.target = as_metadata(write.target)
+    copied = {name: str(getattr(write, name)) for name in ("service", "tool", "target", "outcome", "rule", "identity")}
+    with transaction.atomic():
+        append(kind, content, write_id=write.id, **copied)
+        write.save(force_insert=write._state.adding)
+
+
+def content_of(write: Write) -> Json:
+    """All that a write's events said, the later over the earlier. Empty once it has been purged."""
+    bodies = AuditContent.objects.filter(event__write_id=write.id).order_by("event")
+    return {name: value for body in bodies for name, value in body.data.items()}
+
+
+def as_metadata(text: str) -> str:
+    return redact_text(without_hidden(str(text)))[:1000]
+
+
+@cache
+def _machine() -> dict[str, str]:
+    try:
+        user = getpass.getuser()
+    except (KeyError, OSError):  # A container may run under an id that has no name.
+        user = "unknown"
+    return {"os_user": user, "host": socket.gethostname()}

@@ -1,0 +1,86 @@
+"""What a write tool returns. It describes the write completely and sends nothing."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, Literal, TypeVar
+
+from mcp_bridge import Json
+from mcp_bridge.errors import ToolError
+from mcp_bridge.remote.messages import Reply, Request
+from mcp_bridge.remote.redaction import redact_named
+
+R = TypeVar("R", bound=Mapping[str, Any])
+
+# For each dimension of a gate rule, every name and id that the service knows the target by.
+# A dimension that is left out does not apply. One that is UNKNOWN could be anything.
+Scope = Mapping[str, Sequence[object] | None]
+UNKNOWN = None
+
+
+@dataclass(frozen=True)
+class Target:
+    # "Work item 42 in Fabrikam". Repeats of a call are matched on it and it cannot be purged,
+    # so it holds nothing that the write says or changes.
+    label: str
+    scopes: Sequence[Scope]  # Everything that the write touches; the strictest decides.
+    url: str = ""
+    title: str = ""  # What people call it at the moment.
+
+
+@dataclass(frozen=True)
+class Change:
+    name: str
+    before: Any
+    after: Any
+    form: Literal["text", "html"] = "text"  # "html" is shown to an approver as it will look.
+
+    def describe(self) -> Json:
+        before, after = (redact_named(self.name, value) for value in (self.before, self.after))
+        return {"name": self.name, "before": before, "after": after, "form": self.form}
+
+
+@dataclass(frozen=True)
+class Binding:
+    """Fills a place in a request from an earlier step's reply.
+
+    `into` is ("url", "{placeholder}") or ("body", key, ...). It stands outside the body, so no text can pose as one.
+    """
+
+    step: int
+    key: str
+    into: tuple[str | int, ...]
+
+
+@dataclass(frozen=True)
+class Step:
+    request: Request
+    label: str = ""  # Names the step when only some succeed.
+    bindings: Sequence[Binding] = ()
+    # Raises ToolError if a reply with a good status still says that nothing was done.
+    verify: Callable[[Reply], None] | None = None
+    # Rewords a failure of this step, such as a failed precondition.
+    explain: Callable[[ToolError], ToolError] | None = None
+    # How to show the request in previews and the audit log, if redaction alone would miss a secret in it.
+    shown_as: Request | None = None
+
+
+@dataclass(frozen=True)
+class Plan(Generic[R]):
+    target: Target
+    changes: Sequence[Change]
+    steps: Sequence[Step]  # None at all means that there is nothing to change.
+    report: Callable[[Sequence[Reply]], R]  # From the replies, in order. It may read the service again.
+    check: str  # How to find out whether it happened: "Read it with get_work_item id=42."
+    gates: Sequence[str] = ()  # Needed besides the tool's own.
+    independent: bool = False  # The steps do not rest on each other, so one failure does not stop the rest.
+    preview: Callable[[], Json] | None = None  # More to show, fetched only for preview=true.
+    facts: Json = field(default_factory=dict)  # Recorded with the intent.
+
+    def describe(self) -> Json:
+        return {
+            "target": self.target.label,
+            "title": self.target.title,
+            "url": self.target.url,
+            "changes": [change.describe() for change in self.changes],
+            "requests": [(step.shown_as or step.request).describe() for step in self.steps],
+        }
