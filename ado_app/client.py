@@ -1,0 +1,118 @@
+"""Azure DevOps on top of the shared client: addresses, versions, errors and paging."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from ado_app import routes
+from ado_app.addresses import Organization
+from ado_app.places import Project
+from mcp_bridge import Json
+from mcp_bridge.errors import ServiceError, ToolError
+from mcp_bridge.remote.client import Client, Identity, rows_of
+from mcp_bridge.remote.messages import Query, Reply, Request, fill
+from mcp_bridge.text.html import html_to_text
+from mcp_bridge.tools.results import clip
+
+if TYPE_CHECKING:
+    from mcp_bridge.models import Profile
+    from mcp_bridge.service import Service
+    from mcp_bridge.writes.plan import Scope
+
+ENTRA_RESOURCE = "499b84ac-1321-427f-aa17-267ca6975798"
+UNKNOWN_NAME_CODES = ("ProjectDoesNotExist", "GitRepositoryNotFound")
+
+
+class Ado(Client):
+    def __init__(self, service: Service, profile: Profile) -> None:
+        super().__init__(service, profile)
+        self.organization = Organization.parse(profile.url)
+        # A read first tries a name as typed, which saves a round trip whenever it is exact.
+        self.guessing = True
+
+    @property
+    def roots(self) -> Sequence[str]:
+        return self.organization.roots
+
+    @property
+    def scopes(self) -> Sequence[str]:
+        return [f"{ENTRA_RESOURCE}/.default"]
+
+    def url(self, route: str, *values: object, under: Sequence[str] = ()) -> str:
+        """`route` follows _apis/ and has a {} for each value. `under` is a project, or a project and a team."""
+        root = self.organization.root_of(route.partition("/")[0])
+        return f"{root}{fill('/{}' * len(under), *under)}/_apis/{fill(route, *values)}"
+
+    def project(self, wanted: str | None) -> Project:
+        if not (wanted := wanted or self.profile.default_project):
+            raise ToolError("No project is chosen. Pass `project`, or set ADO_MCP_PROJECT.")
+        return Project.called(self, wanted)
+
+    def rows(self, url: str, query: Query | None = None) -> list[Json]:
+        """A list that the service does not page."""
+        return rows_of(self.get(url, query))
+
+    def by_token(self, url: str, query: Query | None = None, key: str = "value") -> Iterator[Json]:
+        """A list paged by a continuation token in a header or in the body."""
+        return self.pages(Request("GET", url, query or {}), follow_token, key)
+
+    def by_skip(
+        self, url: str, query: Query | None = None, *, size: int = 200, prefix: str = "$", key: str = "value"
+    ) -> Iterator[Json]:
+        """A list paged by top and skip. It ends at a short page, unless the reply names the next skip."""
+        top, skip = f"{prefix}top", f"{prefix}skip"
+
+        def advance(request: Request, _: Reply, body: Json) -> Request | None:
+            full = len(body[key]) >= size
+            following = body.get("nextSkip", (request.query.get(skip) or 0) + len(body[key]) if full else 0)
+            return request.with_query({skip: following}) if following else None
+
+        return self.pages(Request("GET", url, {**(query or {}), top: size}), advance, key)
+
+    def is_read(self, request: Request) -> bool:
+        return routes.is_read(request)
+
+    def complete(self, request: Request) -> Request:
+        query = {**request.query, "api-version": request.query.get("api-version") or routes.api_version(request)}
+        return replace(request, query=query, headers={"X-TFS-FedAuthRedirect": "Suppress", **request.headers})
+
+    def amend(self, request: Request, error: ServiceError) -> Request | None:
+        version = self.complete(request).query["api-version"]
+        if error.status == 400 and "under preview" in str(error) and "preview" not in version:
+            return request.with_query({"api-version": f"{version}-preview"})
+        return None
+
+    def reconsider(self, error: ToolError) -> bool:
+        guessed = self.guessing and not self.writing
+        self.guessing = False
+        return guessed and isinstance(error, ServiceError) and error.code.startswith(UNKNOWN_NAME_CODES)
+
+    def explain(self, reply: Reply) -> tuple[str, str]:
+        try:
+            body = json.loads(reply.content)
+            return clip(body.get("message") or body["value"]["Message"], 1000), body.get("typeKey") or ""
+        except (ValueError, LookupError, TypeError, AttributeError):
+            return clip(re.sub(r"\s+", " ", html_to_text(reply.text[:200_000])), 300) or "(no message)", ""
+
+    def fetch_identity(self) -> Identity:
+        user = self.get(self.url("connectionData"))["authenticatedUser"]
+        name = user.get("customDisplayName") or user["providerDisplayName"]
+        return Identity(user["id"], name, identity_property(user, "Account") or user["id"])
+
+    def gate_scope(self) -> Scope:
+        return {**super().gate_scope(), "organization": [self.organization.name, self.organization.url]}
+
+
+def follow_token(request: Request, reply: Reply, body: Json) -> Request | None:
+    token = reply.headers.get("x-ms-continuationtoken") or body.get("continuationToken")
+    if token and request.body is not None:
+        return replace(request, body={**request.body, "continuationToken": token})
+    return request.with_query({"continuationToken": token}) if token else None
+
+
+def identity_property(identity: Json, name: str) -> str:
+    return str(((identity.get("properties") or {}).get(name) or {}).get("$value") or "")

@@ -1,0 +1,107 @@
+"""Pasted web links. They are parsed, never fetched."""
+
+import re
+from dataclasses import dataclass
+from urllib.parse import unquote, urlsplit
+
+from ado_app.addresses import Organization
+from mcp_bridge import Json
+from mcp_bridge.errors import ToolError
+from mcp_bridge.tools.arguments import is_given
+from mcp_bridge.tools.declaration import Tool
+
+# For each kind that an `Arg(link=...)` can name, where a link holds its id or name.
+KINDS = {
+    kind: re.compile(pattern, re.IGNORECASE)
+    for kind, pattern in {
+        "project": r"^/([^/_?][^/?]*)",
+        "repository": r"/_git/([^/?]+)",
+        "pull request": r"/pullrequest/(\d+)",
+        "commit": r"/commit/([0-9a-f]{7,40})",
+        "work item": r"(?:/_workitems/edit/|/_apis/wit/workitems/|[?&]workitem=|/_workitems/?\?(?:.*&)?id=)(\d+)",
+        "run": r"[?&]buildId=(\d+)",
+        "pipeline": r"/_build\b.*[?&]definitionId=(\d+)",
+        "release": r"[?&]releaseId=(\d+)",
+        "release definition": r"/_release\w*.*[?&]definitionId=(\d+)",
+        "changeset": r"/changeset/(\d+)",
+        "query": r"/_queries/query(?:-edit)?/([0-9a-f-]{36})",
+        "wiki": r"/_wiki/wikis/([^/?]+)",
+        "wiki page": r"/_wiki/wikis/(?:[^/?]+/|.*[?&]pageId=|.*[?&]pagePath=)(\d+(?=[/&?]|$)|[^&]+)",
+        "test plan": r"[?&]planId=(\d+)",
+        "test suite": r"[?&]suiteId=(\d+)",
+        "variable group": r"[?&]variableGroupId=(\d+)",
+        "alert": r"/alerts/(\d+)",
+    }.items()
+}
+# What a link says about the arguments beside the one it was pasted in.
+CONTEXT = {"project": "project", "repo": "repository", "wiki": "wiki"}
+
+
+@dataclass(frozen=True)
+class Link:
+    place: str  # The address up to the page: the organization, then perhaps a project and a team.
+    page: str  # The rest, from the first segment that starts with an underscore.
+
+    @classmethod
+    def parse(cls, text: str) -> "Link":
+        Organization.parse(text)
+        address = urlsplit(text.strip())
+        place, underscore, page = address.path.partition("/_")
+        return cls(f"{address.scheme}://{address.netloc}{place}".rstrip("/"), f"{underscore}{page}?{address.query}")
+
+    def find(self, kind: str) -> str | None:
+        if kind == "project":
+            return self._project()
+        found = KINDS[kind].search(self.page)
+        return unquote(found[1]) if found else None
+
+    def _project(self) -> str | None:
+        address = urlsplit(self.place)
+        segments = [unquote(segment) for segment in address.path.split("/") if segment]
+        if (address.hostname or "").endswith(".visualstudio.com"):
+            inside = segments[1:] if segments and segments[0].lower() == "defaultcollection" else segments
+        else:  # On a server the collection may sit in a virtual directory, which is nearly always /tfs.
+            inside = segments[2 if len(segments) > 1 and segments[0].lower() == "tfs" else 1 :]
+        return inside[0] if inside else self.find("repository")
+
+
+def is_link(value: object) -> bool:
+    return isinstance(value, str) and value.lstrip()[:8].lower().startswith(("http://", "https://"))
+
+
+def expand(tool: Tool, arguments: Json) -> Json:
+    links: list[Link] = []
+
+    def replaced(name: str, kind: str, value: object) -> object:
+        if not is_link(value):
+            return value
+        links.append(link := Link.parse(str(value)))
+        if (found := link.find(kind)) is None:
+            raise ToolError(f"The link in {name} does not point at a {kind}.")
+        return found
+
+    for name, parameter in tool.parameters.items():
+        if (kind := parameter.arg.link) and is_given(value := arguments.get(name)):
+            if parameter.is_list:
+                arguments[name] = [replaced(name, kind, item) for item in parameter.split(value)]
+            else:
+                arguments[name] = replaced(name, kind, value)
+    return _with_context(tool, arguments, links) if links else arguments
+
+
+def _with_context(tool: Tool, arguments: Json, links: list[Link]) -> Json:
+    """A link decides the organization. An id from one organization means something else in another."""
+    first = Organization.parse(links[0].place)
+    homes = {Organization.parse(link.place).url.lower() if first.in_cloud else _server(link) for link in links}
+    given = str(arguments.get("organization") or "").strip()
+    if len(homes) > 1 or (given and first.in_cloud and not first.is_called(given)):
+        raise ToolError("The links and `organization` point at different organizations. Make one call for each.")
+    arguments["organization"] = links[0].place
+    for name, kind in CONTEXT.items():
+        if name in tool.parameters and not is_given(arguments.get(name)):
+            arguments[name] = links[0].find(kind)
+    return arguments
+
+
+def _server(link: Link) -> str:
+    return link.place.lower().rpartition(f"/{(link.find('project') or '').lower()}")[0]

@@ -1,0 +1,130 @@
+"""Projects, and the repositories and teams in them: resolved from names, with their addresses and gate scopes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+from urllib.parse import urlsplit
+
+from mcp_bridge import Json
+from mcp_bridge.remote.messages import fill
+
+if TYPE_CHECKING:
+    from ado_app.client import Ado
+    from mcp_bridge.writes.plan import Scope
+
+GUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+PLAIN_NAME = re.compile(r"\w[\w .-]{0,62}\w")  # The service answers other names with a bare 400.
+
+
+def may_guess(ado: Ado, wanted: str) -> bool:
+    return ado.guessing and not ado.writing and bool(PLAIN_NAME.fullmatch(wanted)) and not GUID.fullmatch(wanted)
+
+
+def all_projects(ado: Ado) -> Iterator[Json]:
+    return ado.by_token(ado.url("projects"), {"$top": 1000})
+
+
+class Project:
+    def __init__(self, ado: Ado, name: str, project_id: str | None = None) -> None:
+        self.ado = ado
+        self.name = name
+        self._id = project_id
+
+    @classmethod
+    def called(cls, ado: Ado, wanted: str) -> Self:
+        if may_guess(ado, wanted):
+            return cls(ado, wanted)
+        return cls.of(ado, ado.resolve("project", wanted, lambda: all_projects(ado)))
+
+    @classmethod
+    def of(cls, ado: Ado, reference: Json) -> Self:
+        """From the `project` of any reply."""
+        return cls(ado, reference["name"], reference.get("id"))
+
+    @staticmethod
+    def id_in(api_url: str) -> str | None:
+        candidate = urlsplit(api_url).path.partition("/_apis/")[0].rpartition("/")[2]
+        return candidate if GUID.fullmatch(candidate) else None
+
+    @property
+    def id(self) -> str:
+        self._id = self._id or self.ado.resolve("project", self.name, lambda: all_projects(self.ado))["id"]
+        return self._id
+
+    @property
+    def scope(self) -> Scope:
+        return {"project": [self.name, self.id]}
+
+    def url(self, route: str, *values: object) -> str:
+        return self.ado.url(route, *values, under=[self.name])
+
+    def web_url(self, page: str, *values: object) -> str:
+        return f"{self.ado.organization.url}/{fill('{}/' + page, self.name, *values)}"
+
+    def repositories(self) -> list[Json]:
+        return self.ado.rows(self.url("git/repositories"))
+
+    def repo(self, wanted: str) -> Repo:
+        return Repo(self, wanted) if may_guess(self.ado, wanted) else Repo.of(self.ado, self.find_repository(wanted))
+
+    def find_repository(self, wanted: str) -> Json:
+        return self.ado.resolve("repository", wanted, self.repositories, within=self.name)
+
+    def teams(self) -> Iterator[Json]:
+        return self.ado.by_skip(self.ado.url("projects/{}/teams", self.name))
+
+    def team(self, wanted: str | None) -> Team:
+        """Without a name, the project's default team."""
+        if wanted:
+            found = self.ado.resolve("team", wanted, self.teams, within=self.name)
+        else:
+            url = self.ado.url("projects/{}", self.name)
+            found = self.ado.cached(url, lambda: self.ado.get(url)["defaultTeam"])
+        return Team(self, found["name"], found["id"])
+
+
+class Repo:
+    def __init__(self, project: Project, name: str, repo_id: str | None = None) -> None:
+        self.project = project
+        self.name = name
+        self._id = repo_id
+
+    @classmethod
+    def of(cls, ado: Ado, reference: Json) -> Self:
+        """From the `repository` of any reply."""
+        return cls(Project.of(ado, reference["project"]), reference["name"], reference["id"])
+
+    @cached_property
+    def details(self) -> Json:
+        return self.project.find_repository(self._id or self.name)
+
+    @property
+    def id(self) -> str:
+        return self._id or self.details["id"]
+
+    @property
+    def scope(self) -> Scope:
+        return {**self.project.scope, "repository": [self.name, self.id]}
+
+    def url(self, route: str, *values: object) -> str:
+        return self.project.url("git/repositories/{}/" + route, self._id or self.name, *values)
+
+    def web_url(self, page: str = "", *values: object) -> str:
+        return self.project.web_url("_git/{}" + page, self.name, *values)
+
+
+class Team:
+    def __init__(self, project: Project, name: str, team_id: str) -> None:
+        self.project = project
+        self.name = name
+        self.id = team_id
+
+    @property
+    def scope(self) -> Scope:
+        return {**self.project.scope, "team": [self.name, self.id]}
+
+    def url(self, route: str, *values: object) -> str:
+        return self.project.ado.url(route, *values, under=[self.project.name, self.id])

@@ -1,0 +1,41 @@
+"""What we know about the service's routes: which POSTs only read, and which api-version each takes."""
+
+import re
+from urllib.parse import unquote
+
+from mcp_bridge.remote.messages import Request
+
+_REPOSITORY = r"git/repositories/[^/]+"
+_READING_POSTS = re.compile(
+    r"wit/(wiql|workitemsbatch|queriesbatch)|search/\w+searchresults"
+    rf"|{_REPOSITORY}/(itemsbatch|commitsbatch|blobs|pullrequestquery|filediffs)"
+    r"|tfvc/(changesetsbatch|itembatch)|wiki/wikis/[^/]+/pagesbatch|test/points"
+    r"|build/builds/\d+/workitems|pipelines/\d+/preview"
+)
+_VERSIONS = [
+    (re.compile(route), version)
+    for route, version in {
+        r"wit/workitems/\d+/comments.*": "7.1-preview.4",
+        r"policy/evaluations.*|testresults/.*|connectiondata": "7.1-preview.1",
+        r"teams": "7.1-preview.3",
+        r"alert/.*": "7.2-preview.1",
+    }.items()
+]
+
+
+def route_of(request: Request) -> str:
+    """The lower-case path after the first _apis/."""
+    return unquote(request.path).lower().partition("/_apis/")[2].rstrip("/")
+
+
+def is_read(request: Request) -> bool:
+    if any("method" in name.lower() for name in request.headers):  # X-HTTP-Method-Override and its kin.
+        return False
+    return request.method in ("GET", "HEAD") or (
+        request.method == "POST" and bool(_READING_POSTS.fullmatch(route_of(request)))
+    )
+
+
+def api_version(request: Request) -> str:
+    route = route_of(request)
+    return next((version for pattern, version in _VERSIONS if pattern.fullmatch(route)), "7.1")

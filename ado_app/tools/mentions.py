@@ -1,0 +1,60 @@
+"""Turning `#123` and `@<address>` in a body into mentions that the service acts on."""
+
+import html
+import re
+from collections.abc import Callable
+
+from ado_app.client import Ado
+from ado_app.people import find_person
+from ado_app.places import GUID
+
+_ADDRESS = rf"[^\s<>@&\"]{{1,100}}@[\w.-]{{1,200}}|{GUID.pattern}"
+_ITEM = r"(?<![\w&/])(?:AB#(?P<boards>[1-9]\d{0,8})|#(?P<item>[1-9]\d{2,8}))(?!\w)"
+# Whatever matches the last alternative of each is passed over whole: code, links and the inside of tags.
+_IN_HTML = re.compile(
+    rf'@(?:<a href="mailto:[^"<]*">|&lt;|<)(?P<person>{_ADDRESS})(?:</a>|&gt;|>)|{_ITEM}'
+    r"|<a\b[^<>]*/_workitems/edit/(?P<anchor>\d{1,9})\b[^<>]*>[^<]*</a>"
+    r"|<(?P<tag>a|code|pre)\b[^<>]*>.{0,100000}?(?:</(?P=tag)>|$)|<[^<>]*>|https?://[^\s<]+",
+    re.IGNORECASE | re.DOTALL,
+)
+_IN_MARKDOWN = re.compile(
+    rf"@<(?P<person>{_ADDRESS})>|{_ITEM}|(?P<angle>[<]|(?<=\S)>|(?<=[^\s>] )>)"
+    r"|```.*?(?:```|$)|`[^`\n]*`|\[[^\[\]\n]*\]\([^()\s]*\)|https?://[^\s<>]+",
+    re.IGNORECASE | re.DOTALL,
+)
+
+
+def mentioned_items(text: str, *, markdown: bool) -> list[int]:
+    found = (_item_id(match) for match in (_IN_MARKDOWN if markdown else _IN_HTML).finditer(text))
+    return list(dict.fromkeys(id for id in found if id))
+
+
+def html_with_mentions(ado: Ado, text: str, item_url: Callable[[int], str | None]) -> str:
+    """`item_url` gives None for an id that does not exist, which then stays as typed."""
+
+    def anchor(match: re.Match[str]) -> str:
+        if match["person"]:
+            person = find_person(ado, match["person"])
+            return f'<a href="#" data-vss-mention="version:2.0,{person.id}">@{html.escape(person.name)}</a>'
+        id = _item_id(match)
+        if id and not match["anchor"] and (url := item_url(id)):
+            return f'<a href="{html.escape(url)}/" data-vss-mention="version:1.0">#{id}</a>'
+        return match[0]
+
+    return _IN_HTML.sub(anchor, text)
+
+
+def markdown_with_mentions(ado: Ado, text: str, *, escape_angles: bool = False) -> str:
+    """The service reduces @<address> to a bare @, and in a work item a raw < can swallow text."""
+
+    def replacement(match: re.Match[str]) -> str:
+        if match["person"]:
+            return f"@<{find_person(ado, match['person']).id}>"
+        return html.escape(match[0]) if match["angle"] and escape_angles else match[0]
+
+    return _IN_MARKDOWN.sub(replacement, text)
+
+
+def _item_id(match: re.Match[str]) -> int | None:
+    digits = match["boards"] or match["item"] or match.groupdict().get("anchor")
+    return int(digits) if digits else None

@@ -1,0 +1,202 @@
+from dataclasses import dataclass, replace
+from typing import Annotated, TypedDict
+
+from ado_app.client import Ado
+from ado_app.people import display_name
+from ado_app.places import Project
+from ado_app.tools.arguments import PipelineName, ProjectName, RunId
+from ado_app.tools.pipelines import logs
+from ado_app.tools.pipelines.shapes import Run, pipeline_id, run_row, run_url
+from ado_app.tools.pipelines.timeline import Record, Timeline
+from mcp_bridge import Json
+from mcp_bridge.errors import ServiceError, ToolError
+from mcp_bridge.text.patterns import Pattern
+from mcp_bridge.text.times import seconds_between
+from mcp_bridge.threads import each, together
+from mcp_bridge.tools.arguments import Name, Options
+from mcp_bridge.tools.declaration import tool
+from mcp_bridge.tools.parameters import Arg
+from mcp_bridge.tools.results import clip, take, unless
+from mcp_bridge.waits.watch import Pace, Watch
+
+MAX_CHANGES = 50
+MAX_ERROR_LENGTH = 1000
+
+
+@dataclass(frozen=True)
+class FailureDetail(Options):
+    include_logs: bool = True
+    log_tail_lines: Annotated[int, Arg(low=0, high=500)] = 40
+    max_failed: Annotated[int, Arg(low=1, high=50)] = 5
+    max_errors: Annotated[int, Arg(low=1, high=50)] = 5
+
+
+@dataclass(frozen=True)
+class RunDetail(FailureDetail):
+    include_steps: bool = False
+    step_log: Annotated[Name | None, Arg("a step whose log to show")] = None
+    log_grep: Annotated[str | None, Arg("regex; shows matching lines instead of the tail")] = None
+
+
+class Waited(TypedDict):
+    run: Run
+
+
+@tool("pipelines", "everyday")
+def get_pipeline_run(
+    ado: Ado,
+    wanted: RunDetail,
+    run_id: RunId | None = None,
+    pipeline: Annotated[PipelineName | None, Arg("instead of run_id: its latest run")] = None,
+    project: ProjectName = None,
+    include_artifacts: bool = False,
+    include_changes: bool = False,
+) -> Run:
+    """Say how a run went and why it failed: each failed step with its errors and log."""
+    if bool(run_id) == bool(pipeline):
+        raise ToolError("Give run_id, or pipeline for its latest run.")
+    place = ado.project(project)
+    latest = _latest_build(place, pipeline) if pipeline else {}
+    id = run_id or latest["id"]
+    build, progress, artifacts, changes = together(
+        lambda: latest or fetch_build(place, id),
+        lambda: _progress(place, id, wanted),
+        lambda: _artifacts(place, id) if include_artifacts else [],
+        lambda: _changes(place, id) if include_changes else {},
+    )
+    result: Run = {**_run(place, build, progress), "artifacts": artifacts}
+    result.update(changes)
+    return result
+
+
+@tool("pipelines", "everyday")
+def wait_for_pipeline_run(
+    ado: Ado, run_id: RunId, pace: Pace, wanted: RunDetail, project: ProjectName = None
+) -> Watch[Waited]:
+    """Wait until a run finishes, then report as get_pipeline_run does."""
+    ado.guessing = False  # The polls come later, when a wrong guess could not be taken back.
+    place = ado.project(project)
+    _pattern(wanted)  # A bad expression should fail now, not after the wait.
+
+    def report(build: Json) -> Waited:
+        so_far = replace(wanted, include_steps=True, step_log=None, log_grep=None)
+        return Waited(run=_run(place, build, _progress(place, run_id, wanted if is_finished(build) else so_far)))
+
+    url = place.url("build/builds/{}", run_id)
+    return Watch(f"run {run_id} in {place.name}", url, lambda: ado.get(url), is_finished, report, pace)
+
+
+def is_finished(build: Json) -> bool:
+    return bool(build["status"] == "completed")
+
+
+def fetch_build(project: Project, run_id: int) -> Json:
+    return dict(project.ado.get(project.url("build/builds/{}", run_id)))
+
+
+def _latest_build(project: Project, pipeline: str) -> Json:
+    query = {"definitions": pipeline_id(project, pipeline), "queryOrder": "queueTimeDescending", "$top": 1}
+    if build := next(project.ado.by_token(project.url("build/builds"), query), None):
+        return build
+    raise ToolError(f"The pipeline {pipeline} has no runs.")
+
+
+def _run(project: Project, build: Json, progress: Run) -> Run:
+    problems = [found.get("message") for found in build.get("validationResults") or () if found.get("result") != "ok"]
+    url = run_url(project, build["id"])
+    return {**run_row(build), "reason": None, "validationResults": problems, **progress, "webUrl": url}
+
+
+def _pattern(wanted: RunDetail) -> Pattern | None:
+    if wanted.log_grep and not (wanted.step_log or wanted.include_logs):
+        raise ToolError("log_grep needs a log to search: pass step_log, or leave include_logs on.")
+    return Pattern(wanted.log_grep, "log_grep") if wanted.log_grep else None
+
+
+def _progress(project: Project, run_id: int, wanted: RunDetail) -> Run:
+    pattern = _pattern(wanted)
+    wants_tails = (wanted.include_logs or wanted.step_log) and not pattern
+    timeline, line_counts = together(
+        lambda: Timeline.fetch(project, run_id), lambda: _line_counts(project, run_id) if wants_tails else {}
+    )
+    failures, more = take(timeline.failures, wanted.max_failed)
+    chosen = timeline.find_step(wanted.step_log) if wanted.step_log else None
+
+    def excerpt(record: Record) -> Json:
+        url = project.url("build/builds/{}/logs/{}", run_id, record.log_id)
+        try:
+            if pattern and (record == chosen or not chosen):
+                return {"logGrep": logs.grep(project.ado, url, pattern)}
+            count = wanted.log_tail_lines
+            return {"logTail": logs.tail(project.ado, url, count, line_counts.get(record.log_id))} if count else {}
+        except ServiceError as error:  # Retention deletes logs before it deletes runs.
+            return {"logError": str(error)}
+
+    to_read = [record for record in failures if wanted.include_logs and record != chosen] + ([chosen] if chosen else [])
+    to_read = [record for record in to_read if record.log_id]
+    excerpts = dict(zip((record.data["id"] for record in to_read), each(excerpt, to_read), strict=True))
+    chosen_excerpt = excerpts.pop(chosen.data["id"], {"logError": "This step has no log."}) if chosen else {}
+    steps = timeline.steps
+    progress = Run(
+        failedSteps=[_failure(record, wanted) | excerpts.get(record.data["id"], {}) for record in failures],
+        moreFailed=more,
+        warnings=[step.label for step in steps if step.data.get("result") == "succeededWithIssues"],
+        pendingApprovals=[{"id": record.data["id"], "stage": record.stage} for record in timeline.pending_approvals],
+    )
+    if wanted.include_steps or chosen:
+        progress["steps"] = [_step(step) | (chosen_excerpt if step == chosen else {}) for step in steps]
+    else:
+        progress["skipped"] = {"succeeded": sum(step.data.get("result") == "succeeded" for step in steps) or None}
+    return progress
+
+
+def _line_counts(project: Project, run_id: int) -> dict[int | None, int]:
+    """They only save fetching whole logs, so doing without them is no failure."""
+    try:
+        listing = project.ado.get(project.url("build/builds/{}/logs", run_id)) or {}
+    except ServiceError:
+        return {}
+    return {log.get("id"): log.get("lineCount") for log in listing.get("value") or ()}
+
+
+def _failure(record: Record, wanted: FailureDetail) -> Json:
+    errors, more = take(dict.fromkeys(record.errors), wanted.max_errors)
+    return {
+        "stage": record.stage,
+        "job": record.job,
+        "task": record.name if record.data.get("type") == "Task" else None,
+        "result": record.data["result"],
+        "errors": [clip(error, MAX_ERROR_LENGTH) for error in errors],
+        "moreErrors": more,
+    }
+
+
+def _step(record: Record) -> Json:
+    return {
+        "stage": record.stage,
+        "job": record.job,
+        "name": record.name,
+        "state": unless("completed", record.data.get("state")),
+        "result": unless("succeeded", record.data.get("result")),
+        "seconds": seconds_between(record.data.get("startTime"), record.data.get("finishTime")),
+    }
+
+
+def _artifacts(project: Project, run_id: int) -> list[Json]:
+    def row(artifact: Json) -> Json:
+        size = ((artifact.get("resource") or {}).get("properties") or {}).get("artifactsize")
+        return {"name": artifact["name"], "bytes": int(size) if size else None}
+
+    return [row(artifact) for artifact in project.ado.rows(project.url("build/builds/{}/artifacts", run_id))]
+
+
+def _changes(project: Project, run_id: int) -> Run:
+    def first(route: str) -> tuple[list[Json], bool]:
+        return take(project.ado.by_token(project.url(route, run_id), {"$top": MAX_CHANGES + 1}), MAX_CHANGES)
+
+    (commits, more_commits), (items, more_items) = each(first, ["build/builds/{}/changes", "build/builds/{}/workitems"])
+    changes = [
+        {"id": commit["id"], "author": display_name(commit.get("author")), "comment": clip(commit.get("message"), 200)}
+        for commit in commits
+    ]
+    return Run(changes=changes, workItems=[int(item["id"]) for item in items], moreChanges=more_commits or more_items)

@@ -1,0 +1,102 @@
+import json
+from collections.abc import Sequence
+from typing import Annotated
+
+from ado_app.branches import branch_scope, full_ref, short_ref
+from ado_app.client import Ado
+from ado_app.places import Project
+from ado_app.tools.arguments import PipelineName, ProjectName
+from ado_app.tools.pipelines.reading import fetch_build
+from ado_app.tools.pipelines.shapes import Run, pipeline_id, run_row, run_url
+from mcp_bridge import Json
+from mcp_bridge.errors import ToolError
+from mcp_bridge.remote.messages import Reply, Request
+from mcp_bridge.remote.redaction import redact
+from mcp_bridge.tools.arguments import Name, Names
+from mcp_bridge.tools.declaration import tool
+from mcp_bridge.tools.parameters import Arg
+from mcp_bridge.tools.results import clip
+from mcp_bridge.writes.plan import UNKNOWN, Change, Plan, Scope, Step, Target
+
+MAX_YAML_SHOWN = 20_000
+
+
+@tool("pipelines", "everyday", gate="write")
+def run_pipeline(
+    ado: Ado,
+    pipeline: PipelineName,
+    project: ProjectName = None,
+    branch: Name | None = None,
+    parameters: Json | None = None,
+    variables: Annotated[Json | None, Arg("no secrets")] = None,
+    skip_stages: Names | None = None,
+    resources: Annotated[Json | None, Arg('such as {"pipelines":{"ci":{"version":"1.2"}}}')] = None,
+) -> Plan[Run]:
+    """Queue a run; follow it with wait_for_pipeline_run. preview shows the expanded YAML."""
+    if redact(variables) != variables:
+        raise ToolError("variables must hold no secret: a run shows them to everyone. Use a secret pipeline variable.")
+    if "self" in map(str.casefold, repositories := (resources or {}).get("repositories") or {}):
+        raise ToolError("Choose the pipeline's own branch with `branch`, not through resources.")
+    place = ado.project(project)
+    definition = ado.get(place.url("build/definitions/{}", pipeline_id(place, pipeline)))
+    id, ref = definition["id"], full_ref(branch or (definition.get("repository") or {}).get("defaultBranch"))
+    inputs, values = _as_text(parameters), _as_text(variables)
+    run = {
+        "resources": {**(resources or {}), "repositories": {**repositories, "self": {"refName": ref}}},
+        "templateParameters": inputs,
+        "variables": {name: {"value": value} for name, value in values.items()},
+        "stagesToSkip": skip_stages,
+    }
+    build = {"definition": {"id": id}, "sourceBranch": ref, "templateParameters": inputs}
+    # Only the pipelines API can skip stages or pin resources, and only the build API runs everywhere.
+    needs_pipelines_api = bool(skip_stages or resources)
+    if needs_pipelines_api:
+        request = Request("POST", place.url("pipelines/{}/runs", id), body=_given(run))
+    else:
+        build["parameters"] = json.dumps(values) if values else None
+        request = Request("POST", place.url("build/builds"), body=_given(build))
+
+    def report(replies: Sequence[Reply]) -> Run:
+        queued = replies[0].json()
+        queued = fetch_build(place, queued["id"]) if needs_pipelines_api else queued
+        return {**run_row(queued), "webUrl": run_url(place, queued["id"])}
+
+    def expanded_yaml() -> Json:
+        expanded = ado.post(place.url("pipelines/{}/preview", id), _given({**run, "previewRun": True}))
+        return {"yaml": clip(expanded.get("finalYaml"), MAX_YAML_SHOWN)}
+
+    said = {"Branch": short_ref(ref), "Parameters": inputs, "Variables": values, "Skipped stages": skip_stages}
+    return Plan(
+        Target(
+            f"Pipeline {definition['name']} in {place.name}",
+            run_scopes(place, definition, ref),
+            place.web_url("_build?definitionId={}", id),
+        ),
+        [Change(name, None, value) for name, value in _given({**said, "Resources": resources}).items()],
+        [Step(request)],
+        report,
+        check=f"Look for the run with list_pipeline_runs pipeline={id}.",
+        preview=expanded_yaml if (definition.get("process") or {}).get("yamlFilename") else None,
+    )
+
+
+def run_scopes(project: Project, definition: Json, ref: str | None) -> list[Scope]:
+    """All that a run of this pipeline touches."""
+    repository = definition.get("repository") or {}
+    return [
+        {
+            **project.scope,
+            **branch_scope(ref),
+            "pipeline": [definition["name"], definition["id"]],
+            "repository": [repository.get("name"), repository.get("id")] if repository else UNKNOWN,
+            "environment": UNKNOWN,
+        }
+    ]
+
+
+def _as_text(values: Json | None) -> dict[str, str]:
+    return {name: value if isinstance(value, str) else json.dumps(value) for name, value in (values or {}).items()}
+
+
+def _given(body: Json) -> Json:
+    return {name: value for name, value in body.items() if value}

@@ -1,0 +1,72 @@
+"""Pipelines and their runs as results."""
+
+from collections.abc import Iterator
+from typing import TypedDict
+
+from ado_app.branches import short_ref
+from ado_app.people import display_name
+from ado_app.places import Project
+from mcp_bridge import Json
+from mcp_bridge.text.times import stamp
+from mcp_bridge.tools.results import unless
+
+
+class Run(TypedDict, total=False):
+    id: int
+    name: str | None
+    pipeline: str | None
+    state: str | None
+    result: str | None
+    created: str | None
+    finished: str | None
+    branch: str | None
+    requestedFor: str | None
+    sourceVersion: str | None
+    changeset: int | None
+    reason: str | None
+    # Only in detail:
+    validationResults: list[str]
+    failedSteps: list[Json]
+    moreFailed: bool
+    warnings: list[str]
+    pendingApprovals: list[Json]
+    steps: list[Json]
+    artifacts: list[Json]
+    changes: list[Json]
+    moreChanges: bool
+    workItems: list[int]
+    skipped: Json
+    webUrl: str
+
+
+def all_pipelines(project: Project) -> Iterator[Json]:
+    return project.ado.by_token(project.url("pipelines"), {"$top": 1000})
+
+
+def pipeline_id(project: Project, wanted: str) -> int:
+    if wanted.isdecimal():
+        return int(wanted)
+    return int(project.ado.resolve("pipeline", wanted, lambda: all_pipelines(project), within=project.name)["id"])
+
+
+def run_url(project: Project, run_id: int) -> str:
+    return project.web_url("_build/results?buildId={}", run_id)
+
+
+def run_row(build: Json) -> Run:
+    version = build.get("sourceVersion") or ""
+    is_changeset = version.removeprefix("C").isdecimal() and len(version) < 40
+    return Run(
+        id=build["id"],
+        name=build.get("buildNumber"),
+        pipeline=(build.get("definition") or {}).get("name"),
+        state=unless("completed", build["status"]),
+        result=unless("none", build.get("result")),
+        created=stamp(build.get("queueTime")),
+        finished=stamp(build.get("finishTime")),
+        branch=short_ref(build.get("sourceBranch")),
+        requestedFor=display_name(build.get("requestedFor")),
+        sourceVersion=None if is_changeset else version,
+        changeset=int(version.removeprefix("C")) if is_changeset else None,
+        reason=None if build.get("reason") in ("individualCI", "batchedCI") else build.get("reason"),
+    )

@@ -1,0 +1,103 @@
+"""A run's timeline: a flat list of records, read as the tree of stages, jobs and steps that it is."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ado_app.places import Project
+from mcp_bridge import Json
+from mcp_bridge.errors import ToolError
+from mcp_bridge.remote.client import rows_of
+from mcp_bridge.tools.names import listed
+from mcp_bridge.tools.results import unless
+
+FAILED = ("failed", "canceled", "abandoned")
+
+
+@dataclass(frozen=True)
+class Record:
+    data: Json
+    ancestors: tuple[Json, ...]
+
+    @property
+    def name(self) -> str:
+        return str(self.data.get("name"))
+
+    @property
+    def stage(self) -> str | None:
+        return unless("__default", self._enclosing("Stage"))
+
+    @property
+    def job(self) -> str | None:
+        return self._enclosing("Job") or self._enclosing("Phase")
+
+    @property
+    def label(self) -> str:
+        return f"{self.job} / {self.name}"
+
+    @property
+    def log_id(self) -> int | None:
+        return (self.data.get("log") or {}).get("id")
+
+    @property
+    def failed(self) -> bool:
+        return self.data.get("result") in FAILED
+
+    @property
+    def errors(self) -> list[str]:
+        issues = self.data.get("issues") or ()
+        return [issue.get("message") or "" for issue in issues if str(issue.get("type")).lower() == "error"]
+
+    def _enclosing(self, kind: str) -> str | None:
+        return next((record.get("name") for record in (*self.ancestors, self.data) if record.get("type") == kind), None)
+
+
+class Timeline:
+    def __init__(self, records: list[Json]) -> None:
+        known = {record["id"] for record in records}
+        self._children: defaultdict[str | None, list[Json]] = defaultdict(list)
+        for record in sorted(records, key=lambda record: record.get("order") or 0):
+            self._children[record["parentId"] if record.get("parentId") in known else None].append(record)
+        self.records = list(self._walk(None, ()))
+
+    @classmethod
+    def fetch(cls, project: Project, run_id: int) -> "Timeline":
+        body = project.ado.get(project.url("build/builds/{}/timeline", run_id))
+        return cls([] if body is None else rows_of(body, "records"))  # A run that never started has none.
+
+    @property
+    def steps(self) -> list[Record]:
+        """The tasks that ran or are running."""
+        tasks = (record for record in self.records if record.data.get("type") == "Task")
+        return [task for task in tasks if task.data.get("state") != "pending" and task.data.get("result") != "skipped"]
+
+    @property
+    def failures(self) -> list[Record]:
+        """Failed tasks, real failures first, then whatever holds an error that no failed task explains."""
+        tasks = sorted((step for step in self.steps if step.failed), key=lambda step: step.data["result"] != "failed")
+        explained = {above["id"] for task in tasks if task.data["result"] == "failed" for above in task.ancestors}
+        others = (record for record in self.records if record.data.get("type") != "Task" and record.failed)
+        return [*tasks, *(record for record in others if record.errors and record.data["id"] not in explained)]
+
+    @property
+    def pending_approvals(self) -> list[Record]:
+        waiting = (record for record in self.records if record.data.get("state") == "inProgress")
+        return [record for record in waiting if record.data.get("type") == "Checkpoint.Approval"]
+
+    def find_step(self, wanted: str) -> Record:
+        """By record id, `job / name` or name. A name may itself hold a slash, so it is never split."""
+        folded = wanted.casefold()
+        steps = self.steps
+        matches = [s for s in steps if folded in (s.data["id"].casefold(), s.label.casefold(), s.name.casefold())]
+        matches = matches or [step for step in steps if folded in step.name.casefold()]
+        if len(matches) == 1:
+            return matches[0]
+        if not matches:
+            raise ToolError(f"No step matches {wanted!r}. Steps: {listed(step.label for step in steps) or 'none ran'}.")
+        candidates = listed(f"{step.label} ({step.data['id']})" for step in matches)
+        raise ToolError(f"{wanted!r} matches more than one step: {candidates}. Give one label or id.")
+
+    def _walk(self, parent: str | None, ancestors: tuple[Json, ...]) -> Iterator[Record]:
+        for data in self._children.pop(parent, ()):
+            yield Record(data, ancestors)
+            yield from self._walk(data["id"], (*ancestors, data))

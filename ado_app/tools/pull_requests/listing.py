@@ -1,0 +1,85 @@
+from collections.abc import Iterator
+from itertools import islice
+from typing import Annotated, Literal
+
+from ado_app.branches import full_ref
+from ado_app.client import Ado
+from ado_app.people import display_name, find_person
+from ado_app.places import Repo
+from ado_app.tools.arguments import ProjectName, RepoName
+from ado_app.tools.pull_requests import shapes
+from ado_app.tools.pull_requests.shapes import PullRequest
+from mcp_bridge import Json
+from mcp_bridge.errors import ToolError
+from mcp_bridge.remote.client import rows_of
+from mcp_bridge.tools.arguments import Limit, Name
+from mcp_bridge.tools.declaration import tool
+from mcp_bridge.tools.parameters import Arg
+from mcp_bridge.tools.results import Page
+
+SCAN_LIMIT = 500
+
+
+@tool("pull_requests", "everyday")
+def list_pull_requests(
+    ado: Ado,
+    project: ProjectName = None,
+    repo: RepoName | None = None,
+    status: Literal["active", "completed", "abandoned", "all"] = "active",
+    target_branch: Name | None = None,
+    source_branch: Name | None = None,
+    created_by: Annotated[Name | None, Arg("me, or part of a name")] = None,
+    reviewer: Annotated[Name | None, Arg("me, a name or an address")] = None,
+    commit: Annotated[Name | None, Arg("full id; needs repo", link="commit")] = None,
+    limit: Limit = 25,
+) -> Page[PullRequest]:
+    """List pull requests, newest first, in one repository or the whole project."""
+    place = ado.project(project)
+    repository = place.repo(repo) if repo else None
+    mine = (created_by or "").casefold() == "me"
+    author = "" if mine else (created_by or "").casefold()
+    criteria = {
+        "status": status,
+        "targetRefName": full_ref(target_branch),
+        "sourceRefName": full_ref(source_branch),
+        "creatorId": ado.identity().id if mine else None,
+        "reviewerId": find_person(ado, reviewer).id if reviewer else None,
+    }
+    if commit:
+        found = (row for row in _with_commit(ado, repository, commit) if _meets(row, criteria))
+    else:
+        url = repository.url("pullrequests") if repository else place.url("git/pullrequests")
+        query = {f"searchCriteria.{name}": value for name, value in criteria.items()}
+        found = (row for row in ado.by_skip(url, query, size=101 if author else limit + 1))
+    matching = (row for row in islice(found, SCAN_LIMIT) if author in _author(row))
+    page = Page("pullRequests", map(shapes.row, matching), limit)
+    if not page["hasMore"] and next(found, None):
+        page.update(hasMore=True, note=f"Only the newest {SCAN_LIMIT} were searched. Narrow by repo or branch.")
+    fixed = {"repo": repo, "status": status != "all", "targetBranch": target_branch, "sourceBranch": source_branch}
+    return page.without(*(name for name in fixed if fixed[name])).sharing("repo", "targetBranch", "createdBy", "status")
+
+
+def _author(row: Json) -> str:
+    person = row.get("createdBy") or {}
+    return f"{display_name(person)} {person.get('uniqueName') or ''}".casefold()
+
+
+def _with_commit(ado: Ado, repo: Repo | None, commit: str) -> Iterator[Json]:
+    if repo is None or len(commit) != 40:
+        raise ToolError("commit needs repo, and all 40 characters of the commit's id.")
+    queries = [{"type": kind, "items": [commit.lower()]} for kind in ("commit", "lastMergeCommit")]
+    results = rows_of(ado.post(repo.url("pullrequestquery"), {"queries": queries}), "results")
+    found = {row["pullRequestId"]: row for result in results for rows in result.values() for row in rows}
+    return (found[id] for id in sorted(found, reverse=True))
+
+
+def _meets(row: Json, criteria: Json) -> bool:
+    """The look-up by commit takes no criteria, so they are applied here."""
+    actual = {
+        "status": [row["status"], "all"],
+        "targetRefName": [row.get("targetRefName")],
+        "sourceRefName": [row.get("sourceRefName")],
+        "creatorId": [(row.get("createdBy") or {}).get("id")],
+        "reviewerId": [reviewer.get("id") for reviewer in row.get("reviewers") or ()],
+    }
+    return all(value is None or value in actual[name] for name, value in criteria.items())

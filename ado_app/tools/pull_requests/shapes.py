@@ -1,0 +1,157 @@
+"""Pull requests and their threads as results."""
+
+from typing import TypedDict
+
+from ado_app.branches import branch_scope, short_ref
+from ado_app.client import Ado
+from ado_app.people import display_name
+from ado_app.places import Repo
+from mcp_bridge import Json
+from mcp_bridge.text.times import stamp
+from mcp_bridge.tools.results import clip, unless
+from mcp_bridge.writes.plan import Target
+
+VOTES = {10: "approved", 5: "approved with suggestions", 0: "none", -5: "waiting for author", -10: "rejected"}
+
+
+class Comment(TypedDict):
+    id: int
+    author: str | None
+    created: str | None
+    type: str | None
+    body: str
+
+
+class Thread(TypedDict):
+    id: int
+    status: str | None
+    filePath: str | None
+    line: int | None
+    side: str | None
+    comments: list[Comment]
+
+
+class PullRequest(TypedDict, total=False):
+    id: int
+    title: str
+    status: str
+    repo: str
+    createdBy: str | None
+    created: str | None
+    sourceBranch: str | None
+    targetBranch: str | None
+    draft: bool
+    mergeStatus: str | None
+    reviewers: dict[str, str]
+    # Only in detail:
+    closed: str | None
+    description: str
+    labels: list[str]
+    sourceCommit: str | None
+    mergeCommit: str | None
+    autoComplete: bool
+    blockers: list[str]
+    workItems: list[int]
+    threads: list[Thread]
+    moreThreads: bool
+    skipped: Json
+    webUrl: str
+
+
+class Found:
+    """A pull request as the service gave it, with the addresses that follow from it."""
+
+    def __init__(self, ado: Ado, data: Json) -> None:
+        self.data = data
+        self.id: int = data["pullRequestId"]
+        self.repo = Repo.of(ado, data["repository"])
+
+    @classmethod
+    def fetch(cls, ado: Ado, id: int) -> "Found":
+        return cls(ado, ado.get(ado.url("git/pullrequests/{}", id)))
+
+    def url(self, route: str = "", *values: object) -> str:
+        return self.repo.url("pullRequests/{}" + route, self.id, *values)
+
+    @property
+    def web_url(self) -> str:
+        return self.repo.web_url("/pullrequest/{}", self.id)
+
+    @property
+    def source_commit(self) -> str | None:
+        return (self.data.get("lastMergeSourceCommit") or {}).get("commitId")
+
+    @property
+    def target(self) -> Target:
+        scope = {**self.repo.scope, **branch_scope(self.data.get("targetRefName"))}
+        label = f"Pull request {self.id} in {self.repo.project.name}/{self.repo.name}"
+        return Target(label, [scope], self.web_url, self.data.get("title") or "")
+
+
+def row(data: Json) -> PullRequest:
+    return PullRequest(
+        id=data["pullRequestId"],
+        title=data["title"],
+        status=data["status"],
+        repo=data["repository"]["name"],
+        createdBy=display_name(data.get("createdBy")),
+        created=stamp(data.get("creationDate")),
+        sourceBranch=short_ref(data.get("sourceRefName")),
+        targetBranch=short_ref(data.get("targetRefName")),
+        draft=data.get("isDraft", False),
+        mergeStatus=unless("succeeded", data.get("mergeStatus")),
+        reviewers=_votes(data.get("reviewers") or []),
+    )
+
+
+def detail(found: Found, body_limit: int) -> PullRequest:
+    data = found.data
+    # An open pull request has a lastMergeCommit too, but it is only a trial.
+    merge = data.get("lastMergeCommit") or {} if data["status"] == "completed" else {}
+    return {
+        **row(data),
+        "closed": stamp(data.get("closedDate")),
+        "description": clip(data.get("description"), body_limit),
+        "labels": [label["name"] for label in data.get("labels") or () if label.get("active", True)],
+        "sourceCommit": found.source_commit,
+        "mergeCommit": merge.get("commitId"),
+        "autoComplete": bool(data.get("autoCompleteSetBy")),
+        "webUrl": found.web_url,
+    }
+
+
+def is_system(data: Json) -> bool:
+    return (data.get("commentType") or "text") != "text"
+
+
+def comment(data: Json, body_limit: int) -> Comment:
+    return Comment(
+        id=data["id"],
+        author=display_name(data.get("author")),
+        created=stamp(data.get("publishedDate")),
+        type=data["commentType"] if is_system(data) else None,
+        body=clip(data.get("content"), body_limit),
+    )
+
+
+def thread(data: Json, comments: list[Json], body_limit: int) -> Thread:
+    place = data.get("threadContext") or {}
+    right, left = place.get("rightFileStart"), place.get("leftFileStart")
+    return Thread(
+        id=data["id"],
+        status=data.get("status"),
+        filePath=place.get("filePath"),
+        line=(right or left or {}).get("line"),
+        side="left" if left and not right else None,
+        comments=[comment(each, body_limit) for each in comments],
+    )
+
+
+def _votes(reviewers: list[Json]) -> dict[str, str]:
+    votes: dict[str, str] = {}
+    for reviewer in reviewers:
+        name = display_name(reviewer) or reviewer["id"]
+        vote = VOTES.get(reviewer.get("vote") or 0, str(reviewer.get("vote")))
+        name = f"{name} <{reviewer.get('uniqueName')}>" if name in votes else name
+        votes[name] = f"{vote} (required)" if reviewer.get("isRequired") else vote
+    return votes

@@ -1,0 +1,81 @@
+import copy
+import time
+from datetime import UTC, datetime
+from typing import TypedDict
+
+from ado_app.client import Ado
+from mcp_bridge import Json
+from mcp_bridge.env import raw_setting
+from mcp_bridge.errors import ToolError
+from mcp_bridge.models import Auth
+from mcp_bridge.remote import entra
+from mcp_bridge.text.times import stamp
+from mcp_bridge.tools.declaration import tool
+from mcp_bridge.tools.results import Kept
+from mcp_bridge.writes.gates import Gates
+
+PAT_VARIABLE = "AZURE_DEVOPS_PAT"
+
+
+class Status(TypedDict, total=False):
+    signedIn: Kept[bool]
+    credential: str
+    profile: str
+    account: str
+    identity: str
+    tenantId: str
+    clientId: str
+    authority: str
+    signedInOn: str | None
+    tokenExpires: str | None
+    tokenExpiresInMinutes: int
+    organization: str
+    project: str
+    gates: Json
+    error: str
+    pat: Json
+
+
+@tool("core", "everyday")
+def ado_auth_status(ado: Ado) -> Status:
+    """Say who is signed in, where, and which gates are open. Use it after a sign-in or permission error."""
+    profile, gates = ado.profile, Gates(ado.service)
+    status = Status(
+        signedIn=Kept(False),
+        credential=profile.auth,
+        profile=profile.name,
+        tenantId=profile.tenant_id,
+        clientId=profile.client_id,
+        organization=ado.organization.url,
+        project=profile.default_project,
+        gates={gate: gates.decide([gate], [ado.gate_scope()]).mode for gate in ado.service.gates},
+    )
+    try:
+        if profile.auth in (Auth.DEVICE_CODE, Auth.BROWSER):
+            _add_entra_facts(ado, status)
+        me = ado.fetch_identity()
+        status.update({"signedIn": Kept(True), "identity": me.name, "account": me.account})
+    except ToolError as error:
+        status["error"] = str(error)
+    if raw_setting(PAT_VARIABLE) and profile.auth != Auth.PAT and not profile.pk:
+        status["pat"] = _probe_pat(ado)
+    return status
+
+
+def _add_entra_facts(ado: Ado, status: Status) -> None:
+    record = entra.saved_record(ado)
+    status["account"], status["authority"] = record.username, record.authority
+    status["signedInOn"] = stamp(datetime.fromtimestamp(entra.record_path(ado).stat().st_mtime, UTC))
+    expires = entra.token(ado).expires_on
+    status["tokenExpires"] = stamp(datetime.fromtimestamp(expires, UTC))
+    status["tokenExpiresInMinutes"] = int(expires - time.time()) // 60
+
+
+def _probe_pat(ado: Ado) -> Json:
+    """Whether the token that is set, but not chosen, would work."""
+    profile = copy.copy(ado.profile)
+    profile.auth, profile.secret_variable = Auth.PAT, PAT_VARIABLE
+    try:
+        return {"valid": True, "identity": Ado(ado.service, profile).fetch_identity().name}
+    except ToolError as error:
+        return {"valid": Kept(False), "error": str(error)}

@@ -1,0 +1,113 @@
+from collections import deque
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, TypedDict
+
+from ado_app.client import Ado
+from ado_app.people import display_name
+from ado_app.tools.arguments import WorkItemIds
+from ado_app.tools.work_items import fields as f
+from ado_app.tools.work_items import shapes
+from ado_app.tools.work_items.reading import FieldNames, fetch_items
+from mcp_bridge import Json
+from mcp_bridge.text.times import parse_time, stamp
+from mcp_bridge.threads import each
+from mcp_bridge.tools.arguments import Count, Name, Options
+from mcp_bridge.tools.declaration import tool
+from mcp_bridge.tools.parameters import Arg
+from mcp_bridge.tools.results import Rows, clip
+
+NEWEST_UPDATES = 2000
+BOOKKEEPING = {
+    *(f"System.{name}" for name in ("Id", "Rev", "AreaId", "IterationId", "NodeName", "PersonId", "Watermark")),
+    *(f"System.{name}" for name in ("ChangedDate", "ChangedBy", "CreatedDate", "CreatedBy", "RevisedDate")),
+    *(f"System.{name}" for name in ("AuthorizedDate", "AuthorizedAs", "CommentCount", "Parent", "BoardColumnDone")),
+    *(f"System.{name}Count" for name in ("RelatedLink", "ExternalLink", "HyperLink", "AttachedFile", "RemoteLink")),
+    *(f"System.{tree}Level{depth}" for tree in ("Area", "Iteration") for depth in range(1, 8)),
+    "Microsoft.VSTS.Common.StateChangeDate",
+}
+
+
+class History(TypedDict):
+    id: int
+    title: str
+    changes: Rows[Json]
+    hasMore: bool
+    skipped: Json
+
+
+class Histories(TypedDict):
+    workItems: Rows[History]
+    notFound: list[int]
+
+
+@dataclass(frozen=True)
+class Wanted(Options):
+    since: datetime | None = None
+    by: Annotated[Name | None, Arg("me, or part of a name or address")] = None
+    fields: FieldNames = None
+    body_limit: Count = 300
+    limit: Annotated[int, Arg("per item", low=1, high=500)] = 50
+
+
+@tool("work_items", "default")
+def get_work_item_history(ado: Ado, ids: Annotated[WorkItemIds, Arg(most=50)], wanted: Wanted) -> Histories:
+    """Who changed what on work items, newest first: fields, comments and links."""
+    items = fetch_items(ado, ids, [f.TITLE])
+    found = {item["id"] for item in items}
+    histories = each(lambda item: _history(ado, item, wanted), items)
+    return Histories(workItems=Rows(histories), notFound=[id for id in ids if id not in found])
+
+
+def _history(ado: Ado, item: Json, wanted: Wanted) -> History:
+    # They arrive oldest first, and the newest matter most.
+    updates = deque(ado.by_skip(ado.url("wit/workItems/{}/updates", item["id"])), maxlen=NEWEST_UPDATES + 1)
+    chosen = [update for update in reversed(updates) if _is_wanted(ado, update, wanted)]
+    changes = [change for update in chosen if (change := _change(update, wanted))]
+    bookkeeping = sum(name in BOOKKEEPING for update in chosen for name in update.get("fields") or ())
+    return History(
+        id=item["id"],
+        title=item["fields"].get(f.TITLE),
+        changes=Rows(changes[: wanted.limit]),
+        hasMore=len(changes) > wanted.limit or len(updates) > NEWEST_UPDATES,
+        skipped={"fields": bookkeeping or None, "updates": len(chosen) - len(changes) or None},
+    )
+
+
+def _date(update: Json) -> str | None:
+    # Not revisedDate, which is when the next revision replaced this one.
+    return ((update.get("fields") or {}).get(f.CHANGED) or {}).get("newValue")
+
+
+def _is_wanted(ado: Ado, update: Json, wanted: Wanted) -> bool:
+    if wanted.since and (date := parse_time(_date(update))) and date < wanted.since:
+        return False
+    person, by = update.get("revisedBy") or {}, (wanted.by or "").casefold()
+    if by == "me":
+        return person.get("id") == ado.identity().id
+    return by in f"{display_name(person)} {person.get('uniqueName') or ''}".casefold()
+
+
+def _change(update: Json, wanted: Wanted) -> Json | None:
+    only = {f.reference_name(name).casefold() for name in wanted.fields or ()}
+    edits, links = dict(update.get("fields") or {}), update.get("relations") or {}
+    comment = shapes.field_text(f.HISTORY, edits.pop(f.HISTORY, {}).get("newValue"))
+    said = {
+        "fields": {
+            name: _edit(name, edit, wanted.body_limit)
+            for name, edit in edits.items()
+            if (name.casefold() in only if only else name not in BOOKKEEPING)
+        },
+        "comment": clip(comment, wanted.body_limit),
+        "linked": [shapes.relation(link) for link in links.get("added") or ()],
+        "unlinked": [shapes.relation(link) for link in links.get("removed") or ()],
+    }
+    if not any(said.values()):
+        return None
+    return {"rev": update.get("rev"), "by": display_name(update.get("revisedBy")), "date": stamp(_date(update)), **said}
+
+
+def _edit(name: str, edit: Json, body_limit: int) -> Json:
+    old, new = edit.get("oldValue"), edit.get("newValue")
+    before, after = (shapes.clip_value(shapes.field_text(name, value), body_limit) for value in (old, new))
+    return {"from": None if shapes.is_rich_text(name, new) else before, "to": after, "cleared": new in (None, "")}

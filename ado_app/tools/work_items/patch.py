@@ -1,0 +1,134 @@
+"""One work item's JSON Patch, built together with the changes and scopes that describe it."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from ado_app.client import Ado
+from ado_app.places import Project
+from ado_app.tools.work_items import fields as f
+from ado_app.tools.work_items import shapes
+from mcp_bridge import Json
+from mcp_bridge.errors import ServiceError, ToolError
+from mcp_bridge.remote.messages import Request
+from mcp_bridge.writes.plan import Change, Scope, Step
+
+JSON_PATCH = {"Content-Type": "application/json-patch+json"}
+NEW_ITEM: Json = {"id": None, "fields": {}}
+
+
+class Patch:
+    def __init__(self, project: Project, item: Json = NEW_ITEM) -> None:
+        """`item` must have been read with its relations."""
+        self.ado: Ado = project.ado
+        self.project = project
+        self.item = item
+        self.changes: list[Change] = []
+        self.scopes: list[Scope] = [project.scope]
+        self.written: list[str] = []
+        self.linked: list[int] = []
+        self._operations: list[Json] = []
+        self._removed: list[int] = []
+        self._added: list[Json] = []
+
+    @classmethod
+    def of(cls, ado: Ado, item: Json) -> "Patch":
+        return cls(shapes.project_of(ado, item), item)
+
+    @property
+    def relations(self) -> list[Json]:
+        return list(self.item.get("relations") or [])
+
+    @property
+    def changes_links(self) -> bool:
+        return bool(self._added or self._removed)
+
+    def set(self, name: str, value: Any, shown: Any = None) -> None:
+        """None clears the field. `shown` is the value as people should see it, if that differs."""
+        if not re.fullmatch(r"[\w. -]+", name):
+            raise ToolError(f"{name!r} is not a field's reference name, such as Custom.Risk.")
+        if name in self.written:
+            raise ToolError(f"{name} is given more than once. Say one thing about each field.")
+        name = next((stored for stored in self.item["fields"] if stored.casefold() == name.casefold()), name)
+        self.written.append(name)
+        stored = None if name == f.HISTORY else self.item["fields"].get(name)
+        if value == stored or (name == f.TAGS and f.split_tags(value) == f.split_tags(stored)):
+            return
+        operation = {"op": "add", "path": f"/fields/{name}", "value": value}
+        if name == f.TAGS and self.item["id"]:  # `add` would merge with the stored tags.
+            operation |= {"op": "replace", "value": value or ""}
+        elif value is None:
+            operation = {"op": "remove", "path": f"/fields/{name}"}
+        self._operations.append(operation)
+        after = shapes.field_text(name, value, markdown=shapes.holds_markdown(self.item, name))
+        before = None if stored is None else shapes.shown(self.item, name)
+        self.changes.append(Change("Comment" if name == f.HISTORY else name, before, shown or after))
+        if name in (f.PROJECT, f.AREA, f.ITERATION) and value:
+            self.touch(str(value).partition("\\")[0])
+
+    def touch(self, project: str | None) -> None:
+        """Count another project, by name or id, among the write's scopes. None means that it is not known."""
+        if project is None:
+            self.scopes.append({"project": None})
+        elif project.casefold() not in (self.project.name.casefold(), self.project.id):
+            self.scopes.append(self.ado.project(project).scope)
+
+    def link(self, relation: Json, label: str) -> None:
+        self._added.append(relation)
+        self.changes.append(Change("Link", None, label))
+
+    def link_item(self, link_type: str, other: Json, attributes: Json | None = None) -> None:
+        relation: Json = {"rel": link_type, "url": self.ado.url("wit/workItems/{}", other["id"])}
+        name = next((name for name, known in f.LINK_TYPES.items() if known == link_type), link_type)
+        label = f"{name} {other['id']}: {other['fields'].get(f.TITLE)}"
+        self.link(relation | ({"attributes": attributes} if attributes else {}), label)
+        self.touch(other["fields"][f.PROJECT])
+
+    def unlink(self, relation: Json) -> None:
+        self._removed.append(self.relations.index(relation))
+        self.changes.append(Change("Link", " ".join(str(part) for part in shapes.relation(relation).values()), None))
+        if shapes.linked_id(relation):
+            self.touch(Project.id_in(relation["url"]))
+
+    def links_to(self, id: int) -> bool:
+        kept = [link for index, link in enumerate(self.relations) if index not in self._removed]
+        return any(shapes.linked_id(link) == id for link in [*kept, *self._added])
+
+    def operations(self) -> list[Json]:
+        removals = [{"op": "remove", "path": f"/relations/{index}"} for index in sorted(self._removed, reverse=True)]
+        additions = [{"op": "add", "path": "/relations/-", "value": relation} for relation in self._added]
+        return [*self._operations, *removals, *additions]
+
+    def steps(self) -> list[Step]:
+        """The update, bound to the revision that was read; none if it would change nothing."""
+        if not (operations := self.operations()):
+            return []
+        id, rev = self.item["id"], self.item["rev"]
+        body = [{"op": "test", "path": "/rev", "value": rev}, *operations]
+        request = Request("PATCH", self.ado.url("wit/workitems/{}", id), {"$expand": "relations"}, body, JSON_PATCH)
+
+        def explain(error: ToolError) -> ToolError:
+            if isinstance(error, ServiceError) and error.status in (409, 412):
+                return ToolError(f"Work item {id} moved on from revision {rev}, so nothing changed. Read it again.")
+            return error
+
+        return [Step(request, f"work item {id}", explain=explain)]
+
+
+def link_type_named(name: str | None) -> str:
+    known = {label.casefold(): reference for label, reference in f.LINK_TYPES.items()}
+    if (name := name or "Related").casefold() in known:
+        return known[name.casefold()]
+    if "." not in name:
+        raise ToolError(f"link_type must be one of {', '.join(f.LINK_TYPES)}, or a link type's reference name.")
+    return name
+
+
+def merged_tags(stored: Iterable[str], add: Iterable[str], remove: Iterable[str]) -> str:
+    """Without regard to case, keeping the stored spelling and order."""
+    merged: dict[str, str] = {}
+    for tag in [*stored, *f.split_tags(";".join(add))]:
+        merged.setdefault(tag.casefold(), tag)
+    for tag in f.split_tags(";".join(remove)):
+        merged.pop(tag.casefold(), None)
+    return "; ".join(merged.values())

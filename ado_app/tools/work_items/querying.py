@@ -1,0 +1,132 @@
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated
+
+from ado_app.client import Ado
+from ado_app.places import Project, Team
+from ado_app.tools.arguments import ProjectName
+from ado_app.tools.work_items import fields as f
+from ado_app.tools.work_items import shapes
+from ado_app.tools.work_items.reading import FieldNames, fetch_items
+from ado_app.tools.work_items.shapes import WorkItem
+from mcp_bridge import Json
+from mcp_bridge.errors import ToolError
+from mcp_bridge.remote.client import rows_of
+from mcp_bridge.text.times import stamp
+from mcp_bridge.tools.arguments import Count, LargeLimit, Name, Names, Options
+from mcp_bridge.tools.declaration import tool
+from mcp_bridge.tools.parameters import Arg
+from mcp_bridge.tools.results import Page
+
+FIELD_LIMIT = 1200
+
+
+@dataclass(frozen=True)
+class Filters(Options):
+    type: Names | None = None
+    state: Names | None = None
+    assigned_to: Annotated[Name | None, Arg("me, an address, or part of a name")] = None
+    changed_since: datetime | None = None
+    title_contains: str | None = None
+    iteration: Annotated[Name | None, Arg("a path, or current")] = None
+    area: Name | None = None
+    tags: Annotated[Names | None, Arg("all of these, comma-separated")] = None
+
+
+@tool("work_items", "everyday")
+def list_work_items(
+    ado: Ado,
+    filters: Filters,
+    project: ProjectName = None,
+    wiql: Annotated[str | None, Arg("a whole query; replaces the filters")] = None,
+    team: Name | None = None,
+    fields: FieldNames = None,
+    limit: LargeLimit = 50,
+    skip: Count = 0,
+) -> Page[WorkItem]:
+    """Find work items by filters or WIQL, most recently changed first."""
+    place = ado.project(project)
+    chosen_team = place.team(team) if team else None
+    query = wiql or _build_query(place, chosen_team, filters)
+    url = (chosen_team or place).url("wit/wiql")
+    found = ado.post(url, {"query": query}, {"$top": skip + limit + 1, "timePrecision": True})
+    page = query_page(ado, found, fields, limit, skip, wiql=None if wiql else query)
+    fixed = [name for name in ("type", "state") if not wiql and len(getattr(filters, name) or ()) == 1]
+    return page.without(*fixed).sharing(*shapes.SHARED_BY_ROWS)
+
+
+def query_page(
+    ado: Ado, found: Json, fields: Sequence[str] | None, limit: int, skip: int = 0, **extra: object
+) -> Page[WorkItem]:
+    """The items of a query's result, flat or linked, in its order."""
+    links = found.get("workItemRelations")
+    references = rows_of(found, "workItems") if links is None else [link["target"] for link in links]
+    ids = list(dict.fromkeys(reference["id"] for reference in references))[skip:]
+    items = fetch_items(ado, ids[:limit], fields or f.ROW)
+    rows = [shapes.only_fields(item, fields, FIELD_LIMIT) if fields else shapes.row(item) for item in items]
+    shown = set(ids[:limit])
+    pairs = [[link["source"]["id"], link["target"]["id"]] for link in links or [] if link.get("source")]
+    return Page(
+        "workItems",
+        rows,
+        limit,
+        links=[pair for pair in pairs if pair[1] in shown],
+        hasMore=len(ids) > limit,
+        skipped={"unreadable": len(shown) - len(items) or None},
+        **extra,
+    )
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def in_project(project: Project, path: str) -> str:
+    """An area or iteration path, which may be given without its project and with forward slashes."""
+    path = path.replace("/", "\\").strip("\\")
+    return path if path.partition("\\")[0].casefold() == project.name.casefold() else f"{project.name}\\{path}"
+
+
+def _build_query(project: Project, team: Team | None, filters: Filters) -> str:
+    where = " AND ".join(_conditions(project, team, filters))
+    return f"SELECT [System.Id] FROM WorkItems WHERE {where} ORDER BY [{f.CHANGED}] DESC"
+
+
+def _conditions(project: Project, team: Team | None, filters: Filters) -> Iterator[str]:
+    yield f"[{f.PROJECT}] = {literal(project.name)}"
+    for name, values in ((f.TYPE, filters.type), (f.STATE, filters.state)):
+        if values:
+            listed = ", ".join(map(literal, values))
+            yield f"[{name}] = {listed}" if len(values) == 1 else f"[{name}] IN ({listed})"
+    if team:
+        yield _team_condition(team)
+    if person := filters.assigned_to:
+        is_me = person.casefold() in ("me", "@me")
+        yield f"[{f.ASSIGNED_TO}] " + (
+            "= @Me" if is_me else f"{'=' if '@' in person else 'CONTAINS'} {literal(person)}"
+        )
+    if filters.changed_since:
+        yield f"[{f.CHANGED}] >= '{stamp(filters.changed_since)}'"
+    if filters.title_contains:
+        yield f"[{f.TITLE}] CONTAINS {literal(filters.title_contains)}"
+    if filters.iteration:
+        is_current = filters.iteration.casefold() == "current"
+        test = "= @CurrentIteration" if is_current else f"UNDER {literal(in_project(project, filters.iteration))}"
+        yield f"[{f.ITERATION}] {test}"
+    if filters.area:
+        yield f"[{f.AREA}] UNDER {literal(in_project(project, filters.area))}"
+    for tag in filters.tags or ():
+        yield f"[{f.TAGS}] CONTAINS {literal(tag)}"
+
+
+def _team_condition(team: Team) -> str:
+    settings = team.project.ado.get(team.url("work/teamsettings/teamfieldvalues"))
+    name = (settings.get("field") or {}).get("referenceName") or f.AREA
+    areas = [
+        f"[{name}] {'UNDER' if area.get('includeChildren') else '='} {literal(area['value'])}"
+        for area in rows_of(settings, "values")
+    ]
+    if not areas:
+        raise ToolError(f"The team {team.name} owns no area, so no work item belongs to it. Leave out `team`.")
+    return f"({' OR '.join(areas)})"

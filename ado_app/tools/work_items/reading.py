@@ -1,0 +1,119 @@
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Annotated, TypedDict
+
+from ado_app.client import Ado
+from ado_app.people import display_name
+from ado_app.places import Project
+from ado_app.tools.arguments import WorkItemId, WorkItemIds
+from ado_app.tools.work_items import fields as f
+from ado_app.tools.work_items import shapes
+from ado_app.tools.work_items.shapes import WorkItem
+from mcp_bridge import Json
+from mcp_bridge.errors import ServiceError
+from mcp_bridge.remote.client import rows_of
+from mcp_bridge.text.times import stamp
+from mcp_bridge.threads import each, together
+from mcp_bridge.tools.arguments import Count, Limit, Names
+from mcp_bridge.tools.declaration import tool
+from mcp_bridge.tools.parameters import Arg
+from mcp_bridge.tools.results import Rows, clip, take
+
+BATCH_SIZE = 200
+
+FieldNames = Annotated[Names | None, Arg("only these fields: reference names, comma-separated")]
+
+
+class WorkItems(TypedDict):
+    workItems: Rows[WorkItem]
+    notFound: list[int]
+
+
+@tool("work_items", "everyday")
+def get_work_item(
+    ado: Ado,
+    id: WorkItemId,
+    include_comments: bool = False,
+    include_relations: bool = False,
+    max_comments: Limit = 50,
+    body_limit: Count = 1200,
+) -> WorkItem:
+    """Read a work item: fields and bodies, and on request its links and discussion (newest first)."""
+    if not include_comments:
+        item = fetch_item(ado, id, relations=include_relations)
+        return _with_relations(ado, item, body_limit)
+    item, comments = together(
+        lambda: fetch_item(ado, id, relations=include_relations),
+        lambda: _comments_in_default_project(ado, id, max_comments),
+    )
+    project = shapes.project_of(ado, item)
+    if comments is None or ado.profile.default_project.casefold() not in (project.name.casefold(), project.id):
+        comments = fetch_comments(project, id, max_comments)
+    found, more = comments
+    return {
+        **_with_relations(ado, item, body_limit),
+        "comments": [_comment(comment, body_limit) for comment in found if not comment.get("isDeleted")],
+        "moreComments": more,
+        "skipped": {"deleted": sum(bool(comment.get("isDeleted")) for comment in found) or None},
+    }
+
+
+@tool("work_items", "default")
+def get_work_items(ado: Ado, ids: WorkItemIds, fields: FieldNames = None, body_limit: Count = 4000) -> WorkItems:
+    """Read up to 200 work items with their bodies, in one call."""
+    items = fetch_items(ado, ids, fields)
+    found = {item["id"] for item in items}
+    shown = (
+        shapes.only_fields(item, fields, body_limit) if fields else shapes.detail(ado, item, body_limit)
+        for item in items
+    )
+    return WorkItems(workItems=Rows(shown), notFound=[id for id in ids if id not in found])
+
+
+def fetch_item(ado: Ado, id: int, *, relations: bool = False) -> Json:
+    return dict(ado.get(ado.url("wit/workitems/{}", id), {"$expand": "relations" if relations else None}))
+
+
+def fetch_items(
+    ado: Ado, ids: Sequence[int], fields: Sequence[str] | None = None, *, relations: bool = False
+) -> list[Json]:
+    """The readable ones, in the order asked for. The service takes `fields` or `relations`, not both."""
+    options: Json = {"fields": [f.reference_name(name) for name in fields]} if fields else {}
+    options |= {"$expand": "relations"} if relations else {}
+
+    def batch(start: int) -> list[Json]:
+        body = {"ids": list(ids[start : start + BATCH_SIZE]), "errorPolicy": "omit", **options}
+        return rows_of(ado.post(ado.url("wit/workitemsbatch"), body))
+
+    by_id = {item["id"]: item for items in each(batch, range(0, len(ids), BATCH_SIZE)) for item in items}
+    return [by_id[id] for id in ids if id in by_id]
+
+
+def fetch_comments(project: Project, id: int, limit: int) -> tuple[list[Json], bool]:
+    query = {"$top": min(limit + 1, 200), "order": "desc", "includeDeleted": True}
+    return take(project.ado.by_token(project.url("wit/workItems/{}/comments", id), query, "comments"), limit)
+
+
+def _comments_in_default_project(ado: Ado, id: int, limit: int) -> tuple[list[Json], bool] | None:
+    """The route needs the item's project. Guessing it lets both requests leave at once."""
+    if ado.profile.default_project:
+        with suppress(ServiceError):
+            return fetch_comments(Project(ado, ado.profile.default_project), id, limit)
+    return None
+
+
+def _with_relations(ado: Ado, item: Json, body_limit: int) -> WorkItem:
+    return {
+        **shapes.detail(ado, item, body_limit),
+        "relations": list(map(shapes.relation, item.get("relations") or [])),
+    }
+
+
+def _comment(comment: Json, body_limit: int) -> Json:
+    text = shapes.field_text(f.HISTORY, comment.get("text"), markdown=str(comment.get("format")).lower() == "markdown")
+    return {
+        "id": comment.get("id") or comment.get("commentId"),
+        "author": display_name(comment.get("createdBy")),
+        "created": stamp(comment.get("createdDate")),
+        "body": clip(text, body_limit),
+    }

@@ -1,0 +1,157 @@
+"""Work items as results."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, TypedDict
+from urllib.parse import unquote
+
+from ado_app.client import Ado
+from ado_app.people import display_name
+from ado_app.places import Project
+from ado_app.tools.work_items import fields as f
+from mcp_bridge import Json
+from mcp_bridge.text.html import html_to_text
+from mcp_bridge.text.times import stamp
+from mcp_bridge.tools.results import Kept, clip, unless
+
+SHARED_BY_ROWS = ("type", "state", "assignedTo", "areaPath", "iterationPath", "priority", "tags")
+
+_TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z")
+_HTML = re.compile(r"</(div|p|li|span|b|a|td|h\d|pre)>|<(br|img)\b", re.IGNORECASE)
+_ARTIFACTS = {
+    "workItemId": r"/_apis/wit/workitems/(\d+)$",
+    "pullRequest": r"^vstfs:///git/pullrequestid/.*/(\d+)$",
+    "commit": r"^vstfs:///git/commit/.*/(\w+)$",
+    "branch": r"^vstfs:///git/ref/[^/]+/[^/]+/GB(.+)$",
+    "build": r"^vstfs:///build/build/(\d+)$",
+    "changeset": r"^vstfs:///versioncontrol/changeset/(\d+)$",
+}
+
+
+class WorkItem(TypedDict, total=False):
+    id: int
+    type: str
+    title: str
+    state: str
+    assignedTo: str | None
+    changed: str | None
+    areaPath: str | None
+    iterationPath: str | None
+    tags: list[str]
+    priority: int | None
+    # Only in detail:
+    rev: int
+    reason: str | None
+    createdBy: str | None
+    created: str | None
+    originalEstimate: float | None
+    remainingWork: float | None
+    completedWork: float | None
+    storyPoints: float | None
+    effort: float | None
+    description: str
+    reproSteps: str
+    acceptanceCriteria: str
+    webUrl: str
+    # Only on request:
+    fields: Json
+    relations: list[Json]
+    comments: list[Json]
+    moreComments: bool
+    skipped: Json
+    linked: list[int]
+
+
+def project_of(ado: Ado, item: Json) -> Project:
+    return Project(ado, item["fields"][f.PROJECT], Project.id_in(item.get("url") or ""))
+
+
+def web_url(ado: Ado, item: Json) -> str:
+    return project_of(ado, item).web_url("_workitems/edit/{}", item["id"])
+
+
+def row(item: Json) -> WorkItem:
+    values = item["fields"]
+    return WorkItem(
+        id=item["id"],
+        type=values.get(f.TYPE),
+        title=values.get(f.TITLE),
+        state=values.get(f.STATE),
+        assignedTo=display_name(values.get(f.ASSIGNED_TO)),
+        changed=stamp(values.get(f.CHANGED)),
+        areaPath=unless(values.get(f.PROJECT), values.get(f.AREA)),
+        iterationPath=unless(values.get(f.PROJECT), values.get(f.ITERATION)),
+        tags=f.split_tags(values.get(f.TAGS)),
+        priority=values.get(f.PRIORITY),
+    )
+
+
+def detail(ado: Ado, item: Json, body_limit: int) -> WorkItem:
+    values = item["fields"]
+    body = {argument: clip(shown(item, name), body_limit) for argument, name in f.BODIES.items()}
+    estimate = {argument: shown(item, name) for argument, name in f.ESTIMATES.items()}
+    return {
+        **row(item),
+        "rev": item["rev"],
+        "reason": unless(values.get(f.STATE), values.get("System.Reason")),
+        "createdBy": display_name(values.get("System.CreatedBy")),
+        "created": stamp(values.get("System.CreatedDate")),
+        "originalEstimate": estimate["original_estimate"],
+        "remainingWork": estimate["remaining_work"],
+        "completedWork": estimate["completed_work"],
+        "storyPoints": estimate["story_points"],
+        "effort": estimate["effort"],
+        "description": body["description"],
+        "reproSteps": body["repro_steps"],
+        "acceptanceCriteria": body["acceptance_criteria"],
+        "webUrl": web_url(ado, item),
+    }
+
+
+def only_fields(item: Json, names: Sequence[str], body_limit: int) -> WorkItem:
+    wanted = {f.reference_name(name).casefold() for name in names}
+    values = {name: shown(item, name) for name in item["fields"] if name.casefold() in wanted}
+    return WorkItem(id=item["id"], fields={name: clip_value(value, body_limit) for name, value in values.items()})
+
+
+def clip_value(value: Any, limit: int) -> Any:
+    return clip(value, limit) if isinstance(value, str) else Kept(value) if value is False else value
+
+
+def holds_markdown(item: Json, name: str) -> bool:
+    return str((item.get("multilineFieldsFormat") or {}).get(name)).lower() == "markdown"
+
+
+def shown(item: Json, name: str) -> Any:
+    return field_text(name, item["fields"].get(name), markdown=holds_markdown(item, name))
+
+
+def field_text(name: str, value: Any, *, markdown: bool = False) -> Any:
+    if isinstance(value, dict):
+        return display_name(value)
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    if not isinstance(value, str) or name in (f.TITLE, f.TAGS):
+        return value
+    if markdown:  # The service stores its angle brackets escaped.
+        return value.replace("&lt;", "<").replace("&gt;", ">")
+    if is_rich_text(name, value):
+        return html_to_text(value)
+    return stamp(value) if _TIMESTAMP.fullmatch(value) else value
+
+
+def is_rich_text(name: str, value: Any) -> bool:
+    return name in (*f.BODIES.values(), f.HISTORY) or (isinstance(value, str) and bool(_HTML.search(value)))
+
+
+def relation(link: Json) -> Json:
+    """A link's name, and what it points at: an id that another tool takes, where there is one."""
+    named = {"name": (link.get("attributes") or {}).get("name") or link["rel"]}
+    for key, pattern in _ARTIFACTS.items():
+        if found := re.search(pattern, unquote(link["url"]), re.IGNORECASE):
+            return {**named, key: found[1] if key in ("commit", "branch") else int(found[1])}
+    return {**named, "type": unless(named["name"], link["rel"]), "url": link["url"]}
+
+
+def linked_id(link: Json) -> int | None:
+    return relation(link).get("workItemId")

@@ -1,0 +1,105 @@
+from collections.abc import Sequence
+from typing import Annotated
+
+from ado_app.client import Ado
+from ado_app.tools.arguments import ProjectName, WorkItemId
+from ado_app.tools.work_items import fields as f
+from ado_app.tools.work_items import shapes
+from ado_app.tools.work_items.editing import Content, Edit, apply_edit
+from ado_app.tools.work_items.patch import JSON_PATCH, Patch
+from ado_app.tools.work_items.reading import fetch_item
+from ado_app.tools.work_items.shapes import WorkItem
+from mcp_bridge import Json
+from mcp_bridge.errors import ToolError
+from mcp_bridge.remote.messages import Reply, Request
+from mcp_bridge.tools.arguments import Name, Names
+from mcp_bridge.tools.declaration import tool
+from mcp_bridge.tools.parameters import Arg
+from mcp_bridge.tools.results import Kept
+from mcp_bridge.writes.plan import Change, Plan, Step, Target
+
+BODY_LIMIT = 4000
+ECHO_LIMIT = 200
+
+
+@tool("work_items", "everyday", gate="write")
+def create_work_item(
+    ado: Ado, type: Name, title: str, content: Content, project: ProjectName = None, tags: Names | None = None
+) -> Plan[WorkItem]:
+    """Create a work item. Bodies are Markdown; #123 links an item and @<address> mentions a person."""
+    place = ado.project(project)
+    kind = ado.resolve("work item type", type, lambda: ado.rows(place.url("wit/workitemtypes")), within=place.name)
+    patch = Patch(place)
+    apply_edit(patch, Edit(**vars(content), title=title, add_tags=tags))
+    request = Request("POST", place.url("wit/workitems/${}", kind["name"]), {}, patch.operations(), JSON_PATCH)
+    return Plan(
+        Target(f"New {kind['name']} in {place.name}", patch.scopes, place.web_url("_workitems")),
+        patch.changes,
+        [Step(request)],
+        lambda replies: {**shapes.detail(ado, replies[0].json(), BODY_LIMIT), "linked": patch.linked},
+        check="Look for it with list_work_items and title_contains.",
+    )
+
+
+@tool("work_items", "everyday", gate="write", destructive=True)
+def update_work_item(
+    ado: Ado,
+    id: WorkItemId,
+    edit: Edit,
+    return_full_item: bool = False,
+    restore: Annotated[bool, Arg("from the recycle bin")] = False,
+) -> Plan[WorkItem]:
+    """Change a work item's fields, tags or parent, or comment on it. Only what you pass is written.
+    Text is Markdown; #123 links an item and @<address> mentions a person."""
+    if restore:
+        return _restore(ado, id, edit)
+    patch = Patch.of(ado, fetch_item(ado, id, relations=True))
+    apply_edit(patch, edit)
+    return plan_update(patch, full=return_full_item)
+
+
+def plan_update(patch: Patch, *, full: bool = False) -> Plan[WorkItem]:
+    def report(replies: Sequence[Reply]) -> WorkItem:
+        stored = replies[0].json() if replies else patch.item
+        shown = shapes.detail(patch.ado, stored, BODY_LIMIT) if full else written(patch, stored)
+        relations = stored.get("relations") or [] if full or patch.changes_links else []
+        return {**shown, "relations": list(map(shapes.relation, relations)), "linked": patch.linked}
+
+    check = f"Read it with get_work_item_history ids={patch.item['id']}."
+    return Plan(item_target(patch), patch.changes, patch.steps(), report, check)
+
+
+def item_target(patch: Patch) -> Target:
+    values = patch.item["fields"]
+    label = f"Work item {patch.item['id']} in {patch.project.name}"
+    return Target(label, patch.scopes, shapes.web_url(patch.ado, patch.item), f"{values[f.TYPE]}: {values[f.TITLE]}")
+
+
+def written(patch: Patch, stored: Json) -> WorkItem:
+    """The written fields as the service stored them."""
+    values = {name.casefold(): shapes.shown(stored, name) for name in stored["fields"]}
+    echoed = {name: values.get(name.casefold()) for name in patch.written if name not in (f.TITLE, f.STATE)}
+    return WorkItem(
+        id=stored["id"],
+        rev=stored["rev"],
+        type=stored["fields"].get(f.TYPE),
+        title=stored["fields"].get(f.TITLE),
+        state=stored["fields"].get(f.STATE),
+        fields={name: Kept(None) if v is None else shapes.clip_value(v, ECHO_LIMIT) for name, v in echoed.items()},
+        webUrl=shapes.web_url(patch.ado, stored),
+    )
+
+
+def _restore(ado: Ado, id: int, edit: Edit) -> Plan[WorkItem]:
+    if edit != Edit():
+        raise ToolError("restore comes alone. Restore the item first, then change it.")
+    url = ado.url("wit/recyclebin/{}", id)
+    deleted = ado.get(url)
+    project = ado.project(deleted["project"])
+    return Plan(
+        Target(f"Work item {id} in {project.name}", [project.scope], title=deleted.get("name") or ""),
+        [Change("Place", "recycle bin", "restored")],
+        [Step(Request("PATCH", url, body={"isDeleted": False}))],
+        lambda _: shapes.detail(ado, fetch_item(ado, id), BODY_LIMIT),
+        check=f"Read it with get_work_item id={id}.",
+    )
