@@ -1,0 +1,6 @@
+pytest_plugins = [
+    "tests.support.database",
+    "tests.support.network",
+    "tests.support.processes",
+    "tests.support.ado",
+]

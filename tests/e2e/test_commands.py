@@ -1,0 +1,104 @@
+import json
+import re
+import stat
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from mcp_bridge.logs import ROLL_AT_BYTES
+from mcp_bridge.models import AuditContent
+
+TITLE = "Đóng gói → 完了 ✅"
+
+
+@pytest.mark.parametrize(
+    ("words", "stdin"),
+    [
+        (["list_repos", "limit=2"], ""),
+        (["list_repos", '{"limit": 2}'], ""),
+        (["list_repos", "-"], '\ufeff{"limit": 2}\r\n'),
+    ],
+)
+def test_call_prints_only_the_result(run, spawnable, words, stdin):
+    done = run("ado_mcp", "call", *words, stdin=stdin)
+
+    assert [repo["name"] for repo in json.loads(done.stdout)["repos"]] == ["api", "billing"]
+
+
+def test_call_lists_tools_and_takes_part_of_a_reads_name_only(run, spawnable, open_gates):
+    assert "list_repos" in run("ado_mcp", "call").stdout
+    assert "Taking list_proj to mean list_projects" in run("ado_mcp", "call", "list_proj").stderr
+    assert "needs its exact name" in run("ado_mcp", "call", "create_work", "type=Task", "title=x").stderr
+    assert spawnable.writes == []
+
+
+def test_error_exits_non_zero_and_its_request_id_leads_through_the_log(run, spawnable, tmp_path):
+    done = run("ado_mcp", "call", "list_work_items", "wiql=my private words", ADO_MCP_LOG_DIR=str(tmp_path))
+
+    assert (done.returncode, done.stdout) == (1, "")
+    request_id = re.search(r"\((req=\d+), log: ", done.stderr)[1]
+    lines = [line for line in (tmp_path / "ado-mcp.log").read_text().splitlines() if request_id in line]
+    assert [line.split()[3] for line in lines] == ["tool.start", "http.fail", "tool.fail"]
+    assert "wiql.length=16" in lines[0]
+    assert stat.S_IMODE((tmp_path / "ado-mcp.log").stat().st_mode) == 0o600
+
+
+def test_windows_code_page_damages_no_text(run, spawnable, open_gates, tmp_path):
+    variables = {"PYTHONIOENCODING": "cp1252", "ADO_MCP_LOG_CONTENT": "true", "ADO_MCP_LOG_DIR": str(tmp_path)}
+    arguments = json.dumps({"type": "Task", "title": TITLE}, ensure_ascii=False)
+
+    done = run("ado_mcp", "call", "create_work_item", "-", stdin=arguments, **variables)
+
+    assert json.loads(done.stdout)["title"] == spawnable.writes[0].body[0]["value"] == TITLE
+    assert TITLE in (tmp_path / "ado-mcp.log").read_text(encoding="utf-8")
+    assert AuditContent.objects.order_by("pk").first().data["arguments"]["title"] == TITLE
+
+
+def test_full_log_rolls(run, spawnable, tmp_path):
+    (tmp_path / "ado-mcp.log").write_bytes(b"x" * ROLL_AT_BYTES)
+
+    run("ado_mcp", "call", "list_projects", ADO_MCP_LOG_DIR=str(tmp_path))
+
+    assert (tmp_path / "ado-mcp.log.1").stat().st_size > ROLL_AT_BYTES
+    assert "tool.ok" in (tmp_path / "ado-mcp.log").read_text()
+
+
+def test_folder_of_another_project_is_ignored(run, spawnable, tmp_path):
+    (tmp_path / "config.py").write_text("raise SystemExit('imported the wrong config')")
+    (tmp_path / ".env").write_text("ADO_MCP_ALLOW_WRITE=true")
+    foreign = {"DATABASE_URL": "postgres://nobody@127.0.0.1:1/x", "DJANGO_SETTINGS_MODULE": "theirs.settings"}
+
+    assert "write: closed" in run("ado_mcp", "config", **foreign).stdout
+
+
+def test_first_starts_may_race(run, spawnable, tmp_path):
+    with ThreadPoolExecutor() as pool:
+        starts = list(pool.map(lambda _: run("ado_mcp", "config", TOLLBRIDGE_HOME=str(tmp_path / "home")), range(3)))
+
+    assert [start.stderr for start in starts] == [""] * 3
+    assert stat.S_IMODE((tmp_path / "home").stat().st_mode) == 0o700
+
+
+def test_selftest_names_the_first_thing_that_is_wrong(run, spawnable):
+    assert "knows you as Avery Sample" in run("ado_mcp", "selftest").stdout
+
+    broken = run("ado_mcp", "selftest", ADO_MCP_TOKEN="")
+
+    assert broken.returncode == 1
+    assert re.search(r"FAIL +sign-in +ADO_MCP_TOKEN is not set", broken.stdout)
+
+
+def test_unknown_toolset_is_an_error_at_start(run):
+    assert "There is no toolset 'wikis'" in run("ado_mcp", "--toolsets", "wikis").stderr
+
+
+def test_admin_never_starts_with_a_default_account(run):
+    assert "no account yet" in run("web").stderr
+
+
+def test_demo_tours_the_product_and_leaves_the_real_home_alone(run, tmp_path):
+    done = run("demo", "--once", TOLLBRIDGE_HOME=str(tmp_path / "real"), ADO_MCP_ALLOW_WRITE="false")
+
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "its chain is intact" in done.stdout
+    assert not (tmp_path / "real").exists()

@@ -1,0 +1,57 @@
+"""What must hold for every tool, present and future."""
+
+import json
+
+import pytest
+
+from mcp_bridge.service import all_services
+from mcp_bridge.tools.listing import FOLLOW_UP, chosen_tools, describe
+from tests.examples import examples_for
+
+TOOLS = [(service, tool) for service in all_services() for tool in service.tools.values()]
+OWN_TOOLS = [(service, tool) for service, tool in TOOLS if tool.toolset != FOLLOW_UP]
+FIXTURES = {"ado": ("call", "sandbox")}
+
+
+def each_of(pairs):
+    return pytest.mark.parametrize(("service", "tool"), pairs, ids=[f"{s.key}-{t.name}" for s, t in pairs])
+
+
+@each_of(TOOLS)
+def test_schema_is_one_that_every_client_accepts(service, tool):
+    described = describe(tool)
+    schema = described["inputSchema"]
+
+    assert schema["type"] == "object"
+    assert not any(f'"{word}"' in json.dumps(schema) for word in ("oneOf", "anyOf", "allOf", "$ref"))
+    assert all("items" in spec for spec in schema["properties"].values() if spec["type"] == "array")
+    assert described["description"]
+    assert len(service.client_key + tool.name) < 50
+
+
+@each_of(OWN_TOOLS)
+def test_example_works_and_only_gated_tools_write(service, tool, request, monkeypatch):
+    call, sandbox = map(request.getfixturevalue, FIXTURES[service.key])
+    for gate in service.gates:
+        monkeypatch.setenv(service.gate_variable(gate), "true")
+
+    result = call(tool.name, **examples_for(service)[tool.name])
+
+    assert result
+    assert bool(sandbox.writes) == bool(tool.gate)
+
+
+@each_of([(service, tool) for service, tool in OWN_TOOLS if tool.gate])
+def test_closed_gate_and_preview_change_nothing(service, tool, request):
+    call, sandbox = map(request.getfixturevalue, FIXTURES[service.key])
+    example = examples_for(service)[tool.name]
+
+    assert call.failure(tool.name, **example)["status"] == "refused"
+    assert sandbox.requests == [] or tool.also_reads
+    assert call(tool.name, **example, preview=True)["requests"]
+    assert sandbox.writes == []
+
+
+def test_everyday_preset_fits_clients_that_take_forty_tools():
+    assert sum(len(chosen_tools(service, "everyday")) for service in all_services()) <= 40
+    assert len(TOOLS) <= 128

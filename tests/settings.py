@@ -1,0 +1,16 @@
+"""The product's own settings, in a home that belongs to this test process."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+from mcp_bridge.home import forget_settings
+
+forget_settings()
+os.environ["TOLLBRIDGE_HOME"] = tempfile.mkdtemp(prefix="tollbridge-tests-")
+atexit.register(shutil.rmtree, os.environ["TOLLBRIDGE_HOME"], ignore_errors=True)
+
+from config.settings import *  # noqa: E402, F403
+
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
