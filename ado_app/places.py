@@ -77,7 +77,10 @@ class Project:
         return self.ado.by_skip(self.ado.url("projects/{}/teams", self.name))
 
     def team(self, wanted: str | None) -> Team:
-        """Without a name, the project's default team."""
+        """Without a name, the profile's default team if this is its project, else the project's own default."""
+        profile = self.ado.profile
+        if not wanted and profile.default_project.casefold() in ("", self.name.casefold(), self._id):
+            wanted = profile.default_team
         if wanted:
             found = self.ado.resolve("team", wanted, self.teams, within=self.name)
         else:

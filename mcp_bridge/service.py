@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from functools import cached_property
+from importlib.util import find_spec
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 from mcp_bridge import Json
@@ -42,6 +44,11 @@ class Service(ABC):
         from mcp_bridge.writes import follow_up
 
         return tools_in([*modules_under(self.tool_package), follow_up])
+
+    def modules_in(self, package: str) -> list[ModuleType]:
+        """The modules of this package of the service's app, which need not have one."""
+        name = f"{self.tool_package.partition('.')[0]}.{package}"
+        return modules_under(name) if find_spec(name) else []
 
     def gate_variable(self, gate: str) -> str:
         return f"{self.prefix}_ALLOW_{gate.upper()}"

@@ -19,3 +19,5 @@ def run(service: Service, options: Namespace) -> None:
         entra.sign_in(client, lambda line: print(line, flush=True))
     identity = client.identity()
     print(f"Signed in to {client.roots[0]} as {identity.name} ({identity.account}).")
+    for line in client.describe_sign_in():
+        print(line)

@@ -9,6 +9,7 @@ from django.core.management.base import BaseCommand
 
 from mcp_bridge import VERSION, logs
 from mcp_bridge.cli import auth, call, config, selftest
+from mcp_bridge.cli.verbs import add_verbs
 from mcp_bridge.database import ensure_database
 from mcp_bridge.env import setting
 from mcp_bridge.service import Service
@@ -16,8 +17,6 @@ from mcp_bridge.tools.listing import chosen_tools
 
 
 class ServerCommand(BaseCommand):
-    """A verb is a module with a docstring, `add_arguments(parser)` and `run(service, options)`."""
-
     service: Service
     verbs: dict[str, ModuleType] = {"auth": auth, "selftest": selftest, "call": call, "config": config}
     requires_system_checks = []
@@ -32,9 +31,7 @@ class ServerCommand(BaseCommand):
         parser.prog = self.service.program
         parser.description = f"The {self.service.title} MCP server. With no verb, it serves over stdio."
         parser.add_argument("--toolsets", default="", help="toolsets or a preset: everyday, default, all")
-        verbs = parser.add_subparsers(dest="verb", title="verbs")
-        for name, verb in self.verbs.items():
-            verb.add_arguments(verbs.add_parser(name, help=verb.__doc__, description=verb.__doc__))
+        add_verbs(parser, self.service, self.verbs, "verb")
 
     def handle(self, *args: Any, **given: Any) -> None:
         service, options = self.service, Namespace(**given)

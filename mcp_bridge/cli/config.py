@@ -1,21 +1,37 @@
-"""Show and check the settings in force. Sends nothing."""
+"""Show and check the settings in force, or import some."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
+from types import ModuleType
 
 from django.conf import settings
 
 from mcp_bridge import logs
 from mcp_bridge.calls import Caller
+from mcp_bridge.cli import config_import
+from mcp_bridge.cli.verbs import VerbParser, add_verbs
 from mcp_bridge.service import Service
 from mcp_bridge.tools.listing import available_tools, toolsets_for
 from mcp_bridge.writes.gates import Gates
 
 
-def add_arguments(parser: ArgumentParser) -> None:
+def add_arguments(parser: VerbParser) -> None:
     parser.add_argument("--profile", help="a stored profile")
+    add_verbs(parser, parser.service, _verbs(parser.service), "config_verb")
 
 
 def run(service: Service, options: Namespace) -> None:
+    if options.config_verb:
+        _verbs(service)[options.config_verb].run(service, options)
+    else:
+        _show(service, options)
+
+
+def _verbs(service: Service) -> dict[str, ModuleType]:
+    own = {module.__name__.rpartition(".")[2]: module for module in service.modules_in("config_verbs")}
+    return {"import": config_import, **own}
+
+
+def _show(service: Service, options: Namespace) -> None:
     caller = Caller("", toolsets=options.toolsets)
     print(f"home      {settings.HOME}")
     print(f"log       {logs.log_path(service.program, service.prefix)}")

@@ -35,6 +35,6 @@ def _findings(service: Service, profile: str | None) -> Iterator[str]:
     client = service.connect({"profile": profile})
     yield f"profile {client.profile.name}, {client.roots[0]}"
     credentials.authorization(client)
-    yield client.profile.get_auth_display()
+    yield ("\n" + " " * 16).join([client.profile.get_auth_display(), *client.describe_sign_in()])
     identity = client.fetch_identity()
     yield f"{service.title} knows you as {identity.name} ({identity.account})"

@@ -112,10 +112,12 @@ class Migration(migrations.Migration):
                 ('service', models.CharField(choices=mcp_bridge.models.base.service_choices, max_length=20)),
                 ('url', models.CharField(blank=True, help_text='Such as https://dev.azure.com/contoso', max_length=300, verbose_name='address')),
                 ('auth', models.CharField(choices=[('devicecode', 'Device code'), ('browser', 'Browser'), ('pat', 'Personal access token'), ('token', 'Bearer token')], default='devicecode', max_length=30, verbose_name='sign-in')),
+                ('cloud', models.CharField(choices=[('global', 'Global'), ('gcc_high', 'US Government (GCC High)'), ('dod', 'US Government (DoD)'), ('china', 'China (21Vianet)')], default='global', max_length=20)),
                 ('tenant_id', models.CharField(blank=True, max_length=100)),
                 ('client_id', models.CharField(blank=True, help_text='Of your Entra app registration.', max_length=100)),
                 ('secret_variable', models.CharField(blank=True, help_text='The name of the environment variable that holds the token.', max_length=100, validators=[django.core.validators.RegexValidator('^[A-Z_][A-Z0-9_]{0,49}$', "Give the variable's name in capitals, not its value.")])),
                 ('default_project', models.CharField(blank=True, max_length=200)),
+                ('default_team', models.CharField(blank=True, help_text='A team of the default project.', max_length=200)),
                 ('allow_plain_http', models.BooleanField(default=False, help_text='Sends the credential unencrypted. Only for a trusted network.', verbose_name='allow plain HTTP')),
             ],
             options={

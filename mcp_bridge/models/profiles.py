@@ -18,6 +18,13 @@ class Auth(models.TextChoices):
     TOKEN = "token", "Bearer token"
 
 
+class Cloud(models.TextChoices):
+    GLOBAL = "global", "Global"
+    GCC_HIGH = "gcc_high", "US Government (GCC High)"
+    DOD = "dod", "US Government (DoD)"
+    CHINA = "china", "China (21Vianet)"
+
+
 class Profile(Setting):
     """An identity and where it is used. It holds the name of a secret's variable, never the secret."""
 
@@ -25,6 +32,7 @@ class Profile(Setting):
     service = models.CharField(max_length=20, choices=service_choices)
     url = models.CharField("address", max_length=300, blank=True, help_text="Such as https://dev.azure.com/contoso")
     auth = models.CharField("sign-in", max_length=30, choices=Auth, default=Auth.DEVICE_CODE)
+    cloud = models.CharField(max_length=20, choices=Cloud, default=Cloud.GLOBAL)
     tenant_id = models.CharField(max_length=100, blank=True)
     client_id = models.CharField(max_length=100, blank=True, help_text="Of your Entra app registration.")
     secret_variable = models.CharField(
@@ -34,6 +42,7 @@ class Profile(Setting):
         help_text="The name of the environment variable that holds the token.",
     )
     default_project = models.CharField(max_length=200, blank=True)
+    default_team = models.CharField(max_length=200, blank=True, help_text="A team of the default project.")
     allow_plain_http = models.BooleanField(
         "allow plain HTTP", default=False, help_text="Sends the credential unencrypted. Only for a trusted network."
     )
@@ -55,7 +64,10 @@ class Profile(Setting):
             fields["secret_variable"] = secrets[Auth(auth)]
         else:
             fields |= {"tenant_id": setting(f"{prefix}_TENANT_ID"), "client_id": setting(f"{prefix}_CLIENT_ID")}
-        return cls(name=IMPLICIT, service=service, auth=auth, **fields)
+        cloud = setting(f"{prefix}_CLOUD", Cloud.GLOBAL).lower()
+        if cloud not in Cloud.values:
+            raise ToolError(f"{prefix}_CLOUD is {cloud[:20]!r}. Use one of: {', '.join(Cloud.values)}.")
+        return cls(name=IMPLICIT, service=service, auth=auth, **{"cloud": cloud, **fields})
 
     def setting_name(self, field: str, prefix: str) -> str:
         """Where the user sets this field, for error messages."""

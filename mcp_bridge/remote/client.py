@@ -76,6 +76,20 @@ class Client(ABC):
     def scopes(self) -> Sequence[str]:
         """The Entra scopes to ask a token for."""
 
+    @property
+    def authority(self) -> str:
+        """The host that signs this profile in."""
+        return credentials.AUTHORITIES[self.profile.cloud]
+
+    def bearer_token(self) -> str | None:
+        """The token that requests carry now; None where the credential is a password."""
+        scheme, _, token = credentials.authorization(self).partition(" ")
+        return token if scheme == "Bearer" else None
+
+    def describe_sign_in(self) -> list[str]:
+        """What else a person should know about a working sign-in, such as the scopes granted."""
+        return []
+
     @abstractmethod
     def is_read(self, request: Request) -> bool: ...
 

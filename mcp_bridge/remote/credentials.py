@@ -14,6 +14,13 @@ from mcp_bridge.remote.redaction import remember_secret
 if TYPE_CHECKING:
     from mcp_bridge.remote.client import Client
 
+AUTHORITIES = {
+    "global": "login.microsoftonline.com",
+    "gcc_high": "login.microsoftonline.us",
+    "dod": "login.microsoftonline.us",
+    "china": "login.chinacloudapi.cn",
+}
+
 
 def authorization(client: Client) -> str:
     auth = client.profile.auth

@@ -36,7 +36,9 @@ def sign_in(client: Client, show: Callable[[str], None]) -> AuthenticationRecord
         show(f"Open {address} and enter the code {code}")
 
     with _sign_in_faults(client):
-        record = _credential(client, prompt_callback=prompt).authenticate(scopes=list(client.scopes))
+        record = _credential(client, prompt_callback=prompt, authority=client.authority).authenticate(
+            scopes=list(client.scopes)
+        )
     write_private(record_path(client), record.serialize())
     logs.log("auth.record", account=record.username)
     return record

@@ -1,0 +1,24 @@
+"""Text files that people write by hand."""
+
+from pathlib import Path
+
+from mcp_bridge.errors import ToolError
+
+MAX_FILE_BYTES = 32 * 1024 * 1024
+
+
+def read_text(path: Path) -> str:
+    """UTF-8, with or without a byte order mark. Line ends stay as they are."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+        if len(content) > MAX_FILE_BYTES:
+            raise ToolError(f"{path} is larger than the limit of {MAX_FILE_BYTES:,} bytes.")
+        text = content.decode("utf-8-sig")
+    except OSError as error:
+        raise ToolError(f"Cannot read {path}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise ToolError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    if "\0" in text:
+        raise ToolError(f"{path} holds NUL characters, so it is not UTF-8 text. Save it as UTF-8.")
+    return text
