@@ -13,6 +13,11 @@ OWN_TOOLS = [(service, tool) for service, tool in TOOLS if tool.toolset != FOLLO
 FIXTURES = {"ado": ("call", "sandbox")}
 
 
+@pytest.fixture(autouse=True)
+def _downloads_go_elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
 def each_of(pairs):
     return pytest.mark.parametrize(("service", "tool"), pairs, ids=[f"{s.key}-{t.name}" for s, t in pairs])
 
