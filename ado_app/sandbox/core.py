@@ -1,7 +1,8 @@
 """Routes for projects, teams and identities."""
 
-from ado_app.sandbox.api import Call, route, skip_page, token_page
+from ado_app.sandbox.api import Call, route, token_page
 from ado_app.sandbox.directory import DEPARTED, ME, PEOPLE, Directory
+from ado_app.sandbox.teams import teams_asked_for
 from mcp_bridge import Json
 from mcp_bridge.sandbox.wire import Outgoing
 from mcp_bridge.sandbox.world import guid
@@ -21,7 +22,7 @@ def get_project(call: Call) -> Json:
 
 @route("GET", "projects/{project}/teams", project="never")
 def list_teams(call: Call) -> list[Json]:
-    return skip_page(call, call.org.part(Directory).teams[call.org.project(call["project"])["name"]], 100)
+    return teams_asked_for(call, call.org.part(Directory).teams[call.org.project(call["project"])["name"]])
 
 
 @route("GET", "work/teamsettings/teamfieldvalues")

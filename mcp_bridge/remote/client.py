@@ -18,6 +18,7 @@ from mcp_bridge.calls import pause
 from mcp_bridge.errors import ServiceError, SignInError, ToolError, Unavailable
 from mcp_bridge.remote import cache, credentials, transport
 from mcp_bridge.remote.messages import Query, Reply, Request
+from mcp_bridge.remote.shared_reads import read_once
 from mcp_bridge.tools.names import exact_matches, pick
 
 if TYPE_CHECKING:
@@ -127,7 +128,10 @@ class Client(ABC):
         return self.send(Request("POST", url, query or {}, body)).json()
 
     def send(self, request: Request, max_bytes: int = transport.MAX_REPLY_BYTES) -> Reply:
-        return self._exchange(request, lambda response: transport.read_reply(response, max_bytes))
+        def exchange() -> Reply:
+            return self._exchange(request, lambda response: transport.read_reply(response, max_bytes))
+
+        return read_once(request, exchange) if self.is_read(request) else exchange()
 
     def stream(self, request: Request, consume: Callable[[Iterator[bytes]], T], max_bytes: int) -> T:
         """Read a large body piece by piece. `consume` starts over if the connection drops."""

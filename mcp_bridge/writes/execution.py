@@ -1,7 +1,8 @@
 """Sending a plan's steps, each at most once, and telling what came of them."""
 
 import copy
-from collections.abc import Sequence
+import threading
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,7 +11,10 @@ from mcp_bridge.errors import ToolError, Unavailable
 from mcp_bridge.models import Outcome
 from mcp_bridge.remote.client import Client, permit
 from mcp_bridge.remote.messages import Reply, Request, fill
+from mcp_bridge.threads import each
 from mcp_bridge.writes.plan import Plan, Step
+
+LANES_AT_ONCE = 8  # Writes weigh more than reads against a service's rate limits.
 
 
 @dataclass
@@ -33,17 +37,27 @@ class Execution:
 
 
 def execute(client: Client, plan: Plan[Any]) -> Execution:
-    execution = Execution()
-    stopped = False
-    for number, step in enumerate(plan.steps, 1):
-        told = {"outcome": "not sent"} if stopped else _send(client, step, execution.replies)
-        execution.steps.append({"step": step.label or number, **told})
-        if told["outcome"] == Outcome.UNKNOWN or (told["outcome"] == Outcome.FAILED and not plan.independent):
-            stopped = True
-    return execution
+    replies: dict[int, Reply] = {}
+    told: dict[int, Json] = {}
+    stopped = threading.Event()
+    lanes: dict[str, list[int]] = {}
+    for index, step in enumerate(plan.steps):
+        lanes.setdefault(step.lane if plan.independent else "", []).append(index)
+
+    def send_in_order(lane: list[int]) -> None:
+        for index in lane:
+            told[index] = {"outcome": "not sent"} if stopped.is_set() else _send(client, plan, index, replies)
+            outcome = told[index]["outcome"]
+            if outcome == Outcome.UNKNOWN or (outcome == Outcome.FAILED and not plan.independent):
+                stopped.set()
+
+    each(send_in_order, lanes.values(), LANES_AT_ONCE)
+    steps = [{"step": step.label or index + 1, **told[index]} for index, step in enumerate(plan.steps)]
+    return Execution([replies[index] for index in sorted(replies)], steps)
 
 
-def _send(client: Client, step: Step, replies: list[Reply]) -> Json:
+def _send(client: Client, plan: Plan[Any], index: int, replies: dict[int, Reply]) -> Json:
+    step = plan.steps[index]
     try:
         request = _bound(step, replies)
     except (ToolError, LookupError, TypeError):
@@ -59,11 +73,11 @@ def _send(client: Client, step: Step, replies: list[Reply]) -> Json:
         return {"outcome": Outcome.FAILED, "error": str(step.explain(error) if step.explain else error)}
     except Exception as fault:  # Whatever broke, the request may have left.
         return {"outcome": Outcome.UNKNOWN, "error": f"{type(fault).__name__}: {fault}"}
-    replies.append(reply)
+    replies[index] = reply
     return {"outcome": Outcome.APPLIED, "id": _id_in(reply)}
 
 
-def _bound(step: Step, replies: Sequence[Reply]) -> Request:
+def _bound(step: Step, replies: Mapping[int, Reply]) -> Request:
     request = step.request
     for binding in step.bindings:
         value = replies[binding.step].json()[binding.key]

@@ -62,6 +62,8 @@ class Step:
     explain: Callable[[ToolError], ToolError] | None = None
     # How to show the request in previews and the audit log, if redaction alone would miss a secret in it.
     shown_as: Request | None = None
+    # In an independent plan, lanes are sent side by side, and the steps of one lane in order.
+    lane: str = ""
 
 
 @dataclass(frozen=True)

@@ -6,20 +6,21 @@ from typing import Any
 
 from ado_app.sandbox.api import Organization, refuse
 from ado_app.sandbox.directory import BASE, ME, links, person_called
+from ado_app.sandbox.iterations import Iterations
 from mcp_bridge import Json
 from mcp_bridge.sandbox.world import guid, now
 
 SCHEDULING = "Microsoft.VSTS.Scheduling."
 WORK = [SCHEDULING + name for name in ("OriginalEstimate", "RemainingWork", "CompletedWork")]
 REPRO_STEPS, CRITERIA = "Microsoft.VSTS.TCM.ReproSteps", "Microsoft.VSTS.Common.AcceptanceCriteria"
-PRIORITY = "Microsoft.VSTS.Common.Priority"
+PRIORITY, SYSTEM_INFO = "Microsoft.VSTS.Common.Priority", "Microsoft.VSTS.TCM.SystemInfo"
 WRITABLE = [
     *(f"System.{name}" for name in ("Title", "Description", "State", "Reason", "AssignedTo", "Tags", "History")),
     *("System.AreaPath", "System.IterationPath", "System.TeamProject", PRIORITY, "Custom.Risk"),
     *("Microsoft.VSTS.Common.StackRank", "Microsoft.VSTS.Common.Severity"),
 ]
 TYPES = {
-    "Bug": [REPRO_STEPS, SCHEDULING + "StoryPoints", *WORK],
+    "Bug": [REPRO_STEPS, SYSTEM_INFO, SCHEDULING + "StoryPoints", *WORK],
     "Task": WORK,
     "User Story": [CRITERIA, SCHEDULING + "StoryPoints"],
     "Feature": [SCHEDULING + "Effort"],
@@ -173,7 +174,11 @@ class WorkItems:
                 str(value).title() if str(value).title() in STATES else refuse(400, "RuleValidationException", message)
             )
             fields["System.Reason"] = f"Moved to state {value}"
-        elif name in ("System.AreaPath", "System.IterationPath", "System.TeamProject"):
+        elif name == "System.IterationPath":
+            message = f"TF401347: Invalid tree name given for work item, field '{name}'."
+            node = self.org.part(Iterations).find(str(value)) or refuse(400, "WorkItemFieldInvalidException", message)
+            value = node.path
+        elif name in ("System.AreaPath", "System.TeamProject"):
             self.org.project(str(value).partition("\\")[0])
         if value in (None, ""):
             fields.pop(name, None)

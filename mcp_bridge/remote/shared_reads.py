@@ -1,0 +1,36 @@
+"""Answering identical reads once, while one call plans many changes that need the same look-ups."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+
+from mcp_bridge.remote.messages import Reply, Request
+
+
+@dataclass
+class _Read:
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    reply: Reply | None = None
+
+
+_reads: ContextVar[dict[str, _Read] | None] = ContextVar("shared reads", default=None)
+
+
+@contextmanager
+def sharing_reads() -> Iterator[None]:
+    token = _reads.set({})
+    try:
+        yield
+    finally:
+        _reads.reset(token)
+
+
+def read_once(request: Request, send: Callable[[], Reply]) -> Reply:
+    if (reads := _reads.get()) is None:
+        return send()
+    read = reads.setdefault(repr(request), _Read())
+    with read.lock:
+        read.reply = read.reply or send()
+        return read.reply
