@@ -122,8 +122,10 @@ class Organization(World):
     page_size = 1000  # Lower it to make every token-paged list span several pages.
 
     def answer(self, request: Incoming) -> Outgoing:
-        basic = base64.b64encode(f":{self.token}".encode()).decode()
-        if request.headers.get("Authorization") not in (f"Bearer {self.token}", f"Basic {basic}"):
+        scheme, _, credential = request.headers.get("Authorization", "").partition(" ")
+        if scheme == "Basic":  # The user name is ignored.
+            credential = base64.b64decode(credential).decode().partition(":")[2]
+        if credential != self.token:
             return SIGN_IN_PAGE
         known, call = self._route(request)
         request.writes = not known.reads
