@@ -43,6 +43,12 @@ def resource_areas(call: Call) -> list[Json]:
 def _location(id: str, version: str, template: str) -> Json:
     names = [name for name in template.partition("_apis/")[2].split("/") if "{" not in name]
     return {
-        "id": id, "area": AREA_OF.get(names[0], names[0]), "resourceName": names[-1], "routeTemplate": template,
-        "resourceVersion": int(version), "minVersion": "1.0", "maxVersion": "7.2", "releasedVersion": "7.1",
+        "id": id,
+        "area": AREA_OF.get(names[0], names[0]),
+        "resourceName": names[-1],
+        "routeTemplate": template,
+        "resourceVersion": int(version),
+        "minVersion": "1.0",
+        "maxVersion": "7.2",
+        "releasedVersion": "7.1",
     }

@@ -20,7 +20,11 @@ def _as_run(build: Json, pipeline: Json) -> Json:
     ended = {"state": "completed", "result": build.get("result"), "finishedDate": build.get("finishTime")}
     return {
         "_links": links(self=url, web=build["_links"]["web"]["href"], pipeline=pipeline["url"]),
-        "templateParameters": {}, "pipeline": pipeline, "createdDate": build["queueTime"], "url": url,
+        "templateParameters": {},
+        "pipeline": pipeline,
+        "createdDate": build["queueTime"],
+        "url": url,
         **(ended if build["status"] == "completed" else {"state": "inProgress"}),
-        "id": build["id"], "name": build["buildNumber"],
+        "id": build["id"],
+        "name": build["buildNumber"],
     }

@@ -5,6 +5,7 @@ from ado_app.sandbox.git.store import repository_in
 from mcp_bridge import Json
 
 ONE = "git/repositories/{repo}/pullrequests/{id}"
+STATUS_NUMBERS = {"1": "active", "2": "abandoned", "3": "completed", "4": "all"}
 
 
 def pull_request_in(call: Call) -> PullRequest:
@@ -18,6 +19,7 @@ def pull_request_in(call: Call) -> PullRequest:
 @route("GET", "git/repositories/{repo}/pullrequests", project="optional")
 def list_pull_requests(call: Call) -> list[Json]:
     repo = repository_in(call) if "repo" in call.request.params else None
+    status = call.text("searchCriteria.status", "active").lower()
 
     def matches(found: PullRequest) -> bool:
         data = found.data
@@ -29,7 +31,7 @@ def list_pull_requests(call: Call) -> list[Json]:
         }
         return (
             (found.repo is repo if repo else found.repo.project == call.project)
-            and call.text("searchCriteria.status", "active").lower() in (data["status"], "all")
+            and STATUS_NUMBERS.get(status, status) in (data["status"], "all")
             and all(call.text(f"searchCriteria.{name}") in ("", *values) for name, values in criteria.items())
         )
 
