@@ -22,9 +22,13 @@ class AuditEvent(models.Model):
     """Names are copied rather than linked, so an event reads the same after what it names is gone."""
 
     class Kind(models.TextChoices):
+        HELD = "held"
+        DECISION = "decision"
         INTENT = "intent"
         OUTCOME = "outcome"
+        REVIEW = "review"
         SETTING = "setting"
+        CHECKPOINT = "checkpoint"
 
     sequence = models.BigIntegerField(primary_key=True)
     at = models.DateTimeField(db_index=True)
@@ -40,7 +44,7 @@ class AuditEvent(models.Model):
     os_user = models.TextField("OS user")
     host = models.TextField()
     client = models.TextField("MCP client", blank=True)
-    request_id = models.CharField(max_length=20, blank=True)
+    request_id = models.CharField(max_length=20, blank=True, db_index=True)
     content_digest = models.CharField(max_length=64)
     previous_hash = models.CharField(max_length=64)
     hash = models.CharField(max_length=64)
@@ -50,6 +54,10 @@ class AuditEvent(models.Model):
         *("sequence", "at", "kind", "write_id", "service", "tool", "target", "outcome", "rule", "identity"),
         *("admin_user", "os_user", "host", "client", "request_id", "content_digest", "previous_hash"),
     )
+
+    class Meta:
+        verbose_name_plural = "audit log"
+        indexes = [models.Index(fields=[name, "sequence"]) for name in ("kind", "outcome", "service", "tool", "identity")]
 
     def __str__(self) -> str:
         return f"Event {self.sequence}"
@@ -76,3 +84,14 @@ class AuditContent(models.Model):
 
     def digest(self) -> str:
         return hashlib.sha256(f"{self.salt}{self.text}".encode()).hexdigest()
+
+
+class ChainCheck(models.Model):
+    """One row: how the last full verification ended."""
+
+    at = models.DateTimeField()
+    sequence = models.BigIntegerField()
+    problem = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return self.problem or f"Intact up to event {self.sequence}"

@@ -1,4 +1,7 @@
+from django.core.exceptions import ValidationError
+from django.core.validators import MinValueValidator
 from django.db import models
+from django.utils import timezone
 
 from mcp_bridge.models.base import Setting, gate_choices
 
@@ -23,6 +26,7 @@ class Mode(models.TextChoices):
     """From the loosest to the strictest."""
 
     OPEN = "open"
+    CONFIRM = "confirm"
     CLOSED = "closed"
 
     @property
@@ -56,6 +60,15 @@ class GateRule(Setting):
     outsiders = _yes_or_no("outsiders present")
     tool = _name_or_id()
     profile = _name_or_id()
+    second_person = models.BooleanField(
+        "someone else must approve",
+        default=False,
+        help_text="The person whose agent asks cannot approve. Their identity must be linked to an admin account.",
+    )
+    writes_per_hour = models.PositiveIntegerField(
+        null=True, blank=True, validators=[MinValueValidator(1)], help_text="For all agents together. Empty: no limit."
+    )
+    expires = models.DateTimeField(null=True, blank=True, help_text="From then on the rule is ignored.")
 
     def __str__(self) -> str:
         where = " and ".join(f"{name} is {getattr(self, name)}" for name in self.conditions)
@@ -64,3 +77,37 @@ class GateRule(Setting):
     @property
     def conditions(self) -> dict[str, str]:
         return {name: value.strip().casefold() for name in DIMENSIONS if (value := getattr(self, name))}
+
+    @property
+    def expired(self) -> bool:
+        return self.expires is not None and self.expires <= timezone.now()
+
+    def clean(self) -> None:
+        if self.second_person and self.mode != Mode.CONFIRM:
+            raise ValidationError({"second_person": "This only applies when a person approves each write."})
+        if self.writes_per_hour and self.mode == Mode.CLOSED:
+            raise ValidationError({"writes_per_hour": "A closed gate lets no write through, so it needs no limit."})
+
+
+class RuleUse(models.Model):
+    """One write that counts against a rule's hourly limit."""
+
+    rule_number = models.BigIntegerField()
+    at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        indexes = [models.Index(fields=["rule_number", "at"])]
+
+    def __str__(self) -> str:
+        return f"Use of rule {self.rule_number}"
+
+
+class Lockdown(Setting):
+    """While there is a row, every gate is closed."""
+
+    since = models.DateTimeField(default=timezone.now)
+    by = models.TextField()
+    reason = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return f"by {self.by}" + (f": {self.reason}" if self.reason else "")

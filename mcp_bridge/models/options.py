@@ -14,6 +14,10 @@ class ServerOptions(Setting):
         "A server's own --toolsets or variable comes first.",
     )
 
+    hide_closed_tools = models.BooleanField(
+        default=False, help_text="Leave tools whose gate is closed everywhere out of the list that agents see."
+    )
+
     class Meta:
         verbose_name = verbose_name_plural = "server options"
 

@@ -6,6 +6,10 @@ from django.utils import timezone
 
 class Outcome(models.TextChoices):
     REFUSED = "refused"
+    HELD = "held"
+    DENIED = "denied"
+    EXPIRED = "expired"
+    STALE = "stale"
     APPLIED = "applied"
     PARTIAL = "partial"
     FAILED = "failed"
@@ -28,8 +32,27 @@ class Write(models.Model):
     rule = models.TextField(blank=True)
     fingerprint = models.CharField(max_length=64, blank=True, db_index=True)  # Equal for repeats of one call.
     outcome = models.CharField(max_length=10, choices=Outcome)
-    # While true, a repeat of the call is answered from this row instead of being sent.
+    digest = models.CharField(max_length=64, blank=True)  # Of the plan that was held.
+    # While true, and until it expires, a repeat of the call is answered from this row instead of being sent.
     unsettled = models.BooleanField(default=False)
+    expires = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        indexes = [models.Index(fields=[name, "created"]) for name in ("outcome", "service", "tool", "identity")]
 
     def __str__(self) -> str:
         return self.id
+
+
+class WriteTally(models.Model):
+    """How many of a day's writes stand at one outcome, so that a chart need not count them."""
+
+    day = models.DateField()
+    outcome = models.CharField(max_length=10, choices=Outcome)
+    writes = models.IntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["day", "outcome"], name="one_tally_per_day_and_outcome")]
+
+    def __str__(self) -> str:
+        return f"{self.day}: {self.writes} {self.outcome}"

@@ -10,29 +10,49 @@ from contextvars import ContextVar
 from functools import cache
 
 from django.db import transaction
+from django.db.models import F
 from django.utils import timezone
 
 from mcp_bridge import Json
 from mcp_bridge.calls import current_call
-from mcp_bridge.models import AuditContent, AuditEvent, ChainHead, Write
+from mcp_bridge.models import AuditContent, AuditEvent, ChainHead, Write, WriteTally
 from mcp_bridge.remote.redaction import redact, redact_text
 from mcp_bridge.text.hidden import without_hidden
 
 admin_user: ContextVar[str] = ContextVar("admin_user", default="")
+_locked_head: ContextVar[ChainHead | None] = ContextVar("locked_head", default=None)
 
 
 @contextmanager
 def locked_chain() -> Iterator[ChainHead]:
     """A transaction that no other appender, in any process, runs beside."""
+    if head := _locked_head.get():
+        yield head
+        return
     with transaction.atomic():
-        yield ChainHead.objects.select_for_update().get_or_create(pk=1)[0]
+        head = ChainHead.objects.select_for_update().get_or_create(pk=1)[0]
+        token = _locked_head.set(head)
+        try:
+            yield head
+        finally:
+            _locked_head.reset(token)
+
+
+@contextmanager
+def acting_as(account: str) -> Iterator[None]:
+    """Events appended meanwhile carry this admin account's name."""
+    token = admin_user.set(account)
+    try:
+        yield
+    finally:
+        admin_user.reset(token)
 
 
 def append(kind: AuditEvent.Kind, content: Json, **metadata: str) -> AuditEvent:
     body = AuditContent(salt=secrets.token_hex(16), text=json.dumps(redact(content), default=str))
     if call := current_call.get():
         metadata = {"client": call.caller.name, "request_id": str(call.req), **metadata}
-    metadata = {"admin_user": admin_user.get(), **_machine(), **metadata}
+    metadata = {"admin_user": admin_user.get(), **machine(), **metadata}
     event = AuditEvent(kind=kind, content_digest=body.digest(), **{k: as_metadata(v) for k, v in metadata.items()})
     with locked_chain() as head:
         event.sequence, event.previous_hash, event.at = head.sequence + 1, head.hash, timezone.now()
@@ -40,17 +60,28 @@ def append(kind: AuditEvent.Kind, content: Json, **metadata: str) -> AuditEvent:
         event.save(force_insert=True)
         body.event = event
         body.save(force_insert=True)
-        ChainHead.objects.filter(pk=head.pk).update(sequence=event.sequence, hash=event.hash)
+        head.sequence, head.hash = event.sequence, event.hash
+        head.save(force_update=True)
     return event
 
 
-def record(write: Write, kind: AuditEvent.Kind, content: Json) -> None:
-    """Save where a write stands and the event that says so, or neither."""
-    write.target = as_metadata(write.target)
-    copied = {name: str(getattr(write, name)) for name in ("service", "tool", "target", "outcome", "rule", "identity")}
-    with transaction.atomic():
-        append(kind, content, write_id=write.id, **copied)
+def append_about(write: Write, kind: AuditEvent.Kind, content: Json, outcome: str) -> None:
+    copied = {name: str(getattr(write, name)) for name in ("service", "tool", "target", "rule", "identity")}
+    append(kind, content, write_id=write.id, outcome=outcome, **copied)
+
+
+def record(write: Write, kind: AuditEvent.Kind, outcome: str, content: Json) -> None:
+    """Move a write to `outcome` and append the event that says so, or do neither."""
+    write.target, write.rule = as_metadata(write.target), as_metadata(write.rule)
+    before, write.outcome = write.outcome, outcome
+    with locked_chain():
+        append_about(write, kind, content, outcome)
         write.save(force_insert=write._state.adding)
+        tallies = WriteTally.objects.filter(day=write.created.date())
+        if before:
+            tallies.filter(outcome=before).update(writes=F("writes") - 1)
+        if not tallies.filter(outcome=outcome).update(writes=F("writes") + 1):
+            WriteTally.objects.create(day=write.created.date(), outcome=outcome, writes=1)
 
 
 def content_of(write: Write) -> Json:
@@ -64,7 +95,7 @@ def as_metadata(text: str) -> str:
 
 
 @cache
-def _machine() -> dict[str, str]:
+def machine() -> dict[str, str]:
     try:
         user = getpass.getuser()
     except (KeyError, OSError):  # A container may run under an id that has no name.

@@ -4,15 +4,14 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping
-from datetime import timedelta
 from typing import Any
 
 from django.db import Error as DatabaseError
-from django.utils import timezone
+from django.utils.crypto import salted_hmac
 
 from mcp_bridge import Json, logs
 from mcp_bridge.calls import Call, pause
-from mcp_bridge.errors import ToolError
+from mcp_bridge.errors import Cancelled, SignInError, ToolError, Unavailable
 from mcp_bridge.models import AuditEvent, Mode, Outcome, Write
 from mcp_bridge.remote.redaction import MASK
 from mcp_bridge.threads import together
@@ -20,68 +19,113 @@ from mcp_bridge.tools.invocation import Invocation
 from mcp_bridge.tools.rendering import render
 from mcp_bridge.tools.results import Kept
 from mcp_bridge.writes import audit
+from mcp_bridge.writes.admission import Admission, Next, end
 from mcp_bridge.writes.execution import Execution, execute
-from mcp_bridge.writes.gates import Gates, Verdict
-from mcp_bridge.writes.plan import Plan
+from mcp_bridge.writes.gates import Gates, OrAnyOther, Verdict, strictest
+from mcp_bridge.writes.holding import Holding
+from mcp_bridge.writes.plan import UNKNOWN, Plan
+from mcp_bridge.writes.reports import failure, report_on, settle_on_delivery
 
-REPEAT_WINDOW = timedelta(minutes=10)
 CUT_MARK = re.compile(r"…\[\+\d+ chars\]")
+RIVAL_POLLS = 100  # Of a tenth of a second each.
 
 
-def run_write(invocation: Invocation, *, resending: Write | None = None) -> Any:
+def run_write(invocation: Invocation, *, resending: Write | None = None, held: Write | None = None) -> Any:
+    """`held` is an earlier write that this call is to finish."""
     call, tool = invocation.call, invocation.tool
     write = Write(service=call.service.key, tool=tool.name)
     previewing = str(invocation.raw.get("preview")).strip().lower() in ("true", "1")
-    if not (previewing or tool.also_reads) and (
-        verdict := Gates(call.service).closed_everywhere(tool.gate or "", tool.name)
-    ):
-        raise _refusal(write, verdict, {"arguments": invocation.storable})
+    may_only_read = previewing or tool.also_reads
+    if call.caller.read_only or not may_only_read:
+        gates = Gates(call.service, read_only=call.caller.read_only)
+        if closed := gates.closed_everywhere(tool.gate or "", tool.name):
+            return _refuse(call, held or write, closed, {"arguments": invocation.storable})
 
     client = invocation.client
     client.writing = True
-    if previewing or tool.also_reads:
-        plan = invocation.run()
-    else:
-        plan, _ = together(invocation.run, client.identity)
+    try:
+        plan = invocation.run() if may_only_read else together(invocation.run, client.identity)[0]
+    except ToolError as error:
+        if not held or isinstance(error, Unavailable | SignInError | Cancelled):
+            raise
+        end(held, Outcome.STALE, {"error": f"It can no longer be done as it was held: {error}"})
+        return _report_on_rival(call, held)
     if not isinstance(plan, Plan):
         return plan
     _refuse_stand_ins(invocation.raw)
-    scopes = [{**client.gate_scope(), "tool": [tool.name], **scope} for scope in plan.target.scopes]
-    verdict = Gates(call.service).decide([tool.gate or "", *plan.gates], scopes)
+    verdict = _verdict(invocation, plan)
     if previewing:
         return _preview(plan, verdict)
 
     write.identity, write.target, write.rule = client.identity().account, plan.target.label, verdict.source
-    content = {"arguments": invocation.storable, "profile": client.profile.name, **plan.describe(), **plan.facts}
+    content = _content(invocation, plan) | ({"resends": resending.id} if resending else {})
     if verdict.mode == Mode.CLOSED:
-        raise _refusal(write, verdict, content)
-    if not plan.steps:
+        return _refuse(call, held or write, verdict, content)
+    if not (plan.steps or held):
         return {**plan.report([]), "unchanged": True}
 
-    write.fingerprint = _fingerprint(invocation, write)
+    write.fingerprint, write.digest = _fingerprint(invocation, write), _digest(write, plan)
     pause()
-    with audit.locked_chain():
-        earlier = _unsettled_twin(write, resending)
-        if not earlier:
-            # Until an outcome is recorded it is unknown, which stays true if this process dies.
-            write.outcome, write.unsettled = Outcome.UNKNOWN, True
-            audit.record(write, AuditEvent.Kind.INTENT, {**content, "check": plan.check, "resends": resending})
-    if earlier:
-        return report_on(call, earlier, repeated=True)
-    return _conclude(call, write, plan, execute(client, plan))
+    if resending:
+        Write.objects.filter(pk=resending.pk).update(unsettled=False)
+    return _admit(invocation, plan, Admission(write, verdict, content, held))
 
 
-def report_on(call: Call, write: Write, *, repeated: bool = False) -> Json:
-    """What came of an earlier write."""
-    content = audit.content_of(write)
-    if write.outcome == Outcome.APPLIED:
-        _settle_on_delivery(call, write)
-        note = "This was already applied, so nothing was sent again." if repeated else None
-        return {**content.get("result", {}), "write": write.id, "note": note}
-    error = _failure(write, content)
-    if repeated:
-        raise ToolError(f"Nothing was sent: the same call was made minutes ago. {error}", **error.facts)
-    raise error
+def lacks_secrets(arguments: Json) -> bool:
+    """Whether stored arguments are too few to run the call again."""
+    return MASK in json.dumps(arguments)
+
+
+def _admit(invocation: Invocation, plan: Plan[Any], admission: Admission) -> Any:
+    following = admission.settle()
+    call, write = invocation.call, admission.write
+    if following == Next.SEND:
+        return _conclude(call, write, plan, execute(invocation.client, plan))
+    if following in (Next.ASK, Next.WAIT):
+        return Holding(
+            call.caller,
+            write,
+            resume=lambda: run_write(Invocation(call, invocation.tool, invocation.raw), held=write),
+            is_new=following == Next.ASK,
+            second_person=admission.verdict.second_person,
+            needs_repeat=lacks_secrets(invocation.storable),
+        )
+    if admission.held:
+        return _report_on_rival(call, write)
+    return report_on(call, write, repeated=following == Next.REPORT_EARLIER)
+
+
+def _report_on_rival(call: Call, write: Write) -> Json:
+    """Another call may be sending this write right now. Its result is worth a short wait."""
+    kinds = AuditEvent.objects.filter(write_id=write.id).values_list("kind", flat=True)
+    for _ in range(RIVAL_POLLS):
+        if write.outcome != Outcome.UNKNOWN or AuditEvent.Kind.OUTCOME in kinds.all():
+            break
+        pause(0.1)
+    write.refresh_from_db()
+    return report_on(call, write)
+
+
+def _verdict(invocation: Invocation, plan: Plan[Any]) -> Verdict:
+    tool, common = invocation.tool, invocation.client.gate_scope()
+    scopes = [{**common, "tool": [tool.name], **scope} for scope in plan.target.scopes]
+    scopes = [scope | {"tool": OrAnyOther([tool.name])} if scope["tool"] is UNKNOWN else scope for scope in scopes]
+    verdict = Gates(invocation.call.service).decide([tool.gate or "", *plan.gates], scopes)
+    if plan.needs_person:
+        return strictest([verdict, Verdict(Mode.CONFIRM, verdict.gate, plan.needs_person, "")])
+    return verdict
+
+
+def _content(invocation: Invocation, plan: Plan[Any]) -> Json:
+    return {
+        "arguments": invocation.storable,
+        "routing": invocation.routing,
+        "profile": invocation.client.profile.name,
+        "root": invocation.client.roots[0],
+        "check": plan.check,
+        **plan.describe(),
+        **plan.facts,
+    }
 
 
 def _refuse_stand_ins(arguments: Json) -> None:
@@ -107,11 +151,13 @@ def _preview(plan: Plan[Any], verdict: Verdict) -> Json:
     }
 
 
-def _refusal(write: Write, verdict: Verdict, content: Json) -> ToolError:
-    write.outcome, write.rule = Outcome.REFUSED, verdict.source
+def _refuse(call: Call, write: Write, verdict: Verdict, content: Json) -> Json:
+    write.rule = verdict.source
     content = {**content, "error": verdict.refusal}
-    audit.record(write, AuditEvent.Kind.OUTCOME, content)
-    return _failure(write, content)
+    end(write, Outcome.REFUSED, content)
+    if write.outcome == Outcome.REFUSED:
+        raise failure(write, content)
+    return _report_on_rival(call, write)
 
 
 def _fingerprint(invocation: Invocation, write: Write) -> str:
@@ -122,25 +168,27 @@ def _fingerprint(invocation: Invocation, write: Write) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()
 
 
-def _unsettled_twin(write: Write, resending: Write | None) -> Write | None:
-    if resending:
-        Write.objects.filter(pk=resending.pk).update(unsettled=False)
-    recent = Write.objects.filter(fingerprint=write.fingerprint, created__gte=timezone.now() - REPEAT_WINDOW)
-    return recent.filter(unsettled=True).order_by("created").last()
+def _digest(write: Write, plan: Plan[Any]) -> str:
+    """It covers secret values too, so it is keyed: the database alone must not let anyone test guesses."""
+    steps = [[step.request.describe(), step.bindings] for step in plan.steps]
+    changes = [[change.name, change.before, change.after] for change in plan.changes]
+    text = json.dumps([write.identity, write.tool, write.target, changes, steps], default=str)
+    return salted_hmac("plan", text, algorithm="sha256").hexdigest()
 
 
 def _conclude(call: Call, write: Write, plan: Plan[Any], execution: Execution) -> Json:
-    write.outcome, write.unsettled = execution.outcome, execution.outcome != Outcome.FAILED
-    result = _result(plan, execution) if write.outcome == Outcome.APPLIED else {}
+    outcome = execution.outcome
+    write.unsettled = outcome != Outcome.FAILED
+    result = _result(plan, execution) if outcome == Outcome.APPLIED else {}
     content = {"result": render(result).data, "error": execution.error, "steps": execution.steps}
     try:
-        audit.record(write, AuditEvent.Kind.OUTCOME, content)
+        audit.record(write, AuditEvent.Kind.OUTCOME, outcome, content)
     except DatabaseError as fault:
-        logs.warn("audit.fail", write=write.id, outcome=write.outcome, error=str(fault))
+        logs.warn("audit.fail", write=write.id, outcome=outcome, error=str(fault))
         result = {**result, "note": f"The audit log could not record the outcome and shows it as unknown: {fault}"}
-    if write.outcome != Outcome.APPLIED:
-        raise _failure(write, {**content, "check": plan.check})
-    _settle_on_delivery(call, write)
+    if outcome != Outcome.APPLIED:
+        raise failure(write, {**content, "check": plan.check})
+    settle_on_delivery(call, write)
     return {**result, "write": write.id}
 
 
@@ -150,18 +198,3 @@ def _result(plan: Plan[Any], execution: Execution) -> Mapping[str, Any]:
     except Exception as fault:  # An error here would invite the caller to repeat a write that worked.
         logs.warn("report.fail", error=repr(fault))
         return {"status": Outcome.APPLIED, "note": f"It was applied, but reading the result failed. {plan.check}"}
-
-
-def _settle_on_delivery(call: Call, write: Write) -> None:
-    call.after_delivery.append(lambda: Write.objects.filter(pk=write.pk).update(unsettled=False))
-
-
-def _failure(write: Write, content: Json) -> ToolError:
-    message = content.get("error") or "No outcome was recorded: it is still being sent, or its process died."
-    again = f"To send it again on purpose: finish_write write={write.id} resend=true."
-    if write.outcome == Outcome.UNKNOWN:
-        message += f" The write may or may not have been applied. {content.get('check', '')} {again}"
-    elif write.outcome == Outcome.PARTIAL:
-        message += f" Only some steps were applied. {content.get('check', '')}"
-    steps = content.get("steps", [])
-    return ToolError(message, status=write.outcome, write=write.id, steps=steps if len(steps) > 1 else None)

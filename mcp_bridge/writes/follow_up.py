@@ -1,33 +1,63 @@
 """The tools that act on an earlier write. Every server has them."""
 
-import json
 from typing import Any
 
+from mcp_bridge import Json
 from mcp_bridge.calls import Call
 from mcp_bridge.errors import ToolError
-from mcp_bridge.models import Write
-from mcp_bridge.remote.redaction import MASK
+from mcp_bridge.models import Outcome, Write
+from mcp_bridge.remote.client import Client
 from mcp_bridge.tools.arguments import Name
 from mcp_bridge.tools.declaration import tool
 from mcp_bridge.tools.invocation import Invocation
 from mcp_bridge.tools.listing import FOLLOW_UP, find_tool
 from mcp_bridge.writes import audit
-from mcp_bridge.writes.flow import report_on, run_write
+from mcp_bridge.writes.admission import expire_if_overdue
+from mcp_bridge.writes.flow import lacks_secrets, run_write
+from mcp_bridge.writes.reports import report_on
 
 
 @tool(FOLLOW_UP, side_effects=True, destructive=True)
 def finish_write(call: Call, write: Name, resend: bool = False) -> Any:
-    """Report what came of an earlier write. resend=true sends it again; first check that it did not land."""
-    earlier = Write.objects.filter(pk=write.replace("\0", ""), service=call.service.key).first()
-    if earlier is None:
-        raise ToolError(f"There is no write {write!r}. Give the `write` value of an earlier result.")
+    """Send a held write once approved, or report on an earlier one. resend=true sends again: check it did not land."""
+    if call.caller.read_only:
+        raise ToolError("This server runs with --read-only. Whoever configures it can drop that option.")
+    earlier = find_write(call.service.key, write)
+    content = audit.content_of(earlier)
+    if earlier.identity:
+        require_own(earlier, call.service.connect(content.get("routing", {})))
+    expire_if_overdue(earlier)
+    if earlier.outcome == Outcome.HELD:
+        if not (invocation := _again(call, earlier, content)):
+            raise ToolError(
+                "It holds a secret, which is never stored. Repeat the original call to finish it.",
+                status=Outcome.HELD,
+                write=earlier.id,
+            )
+        return run_write(invocation, held=earlier)
     if not resend:
         return report_on(call, earlier)
-    content = audit.content_of(earlier)
-    if "arguments" not in content or MASK in json.dumps(content["arguments"]):
+    if not (invocation := _again(call, earlier, content)):
         Write.objects.filter(pk=earlier.pk).update(unsettled=False)
         raise ToolError("Its arguments were not stored in full. Repeat the original call, which will now be sent.")
-    invocation = Invocation(call, find_tool(call.service, call.caller, earlier.tool), content["arguments"])
-    if earlier.identity and invocation.client.identity().account != earlier.identity:
-        raise ToolError(f"That write belongs to {earlier.identity}, who is not the one signed in here.")
     return run_write(invocation, resending=earlier)
+
+
+def find_write(service: str, id: str) -> Write:
+    if id.isalnum() and (write := Write.objects.filter(pk=id, service=service).first()):
+        return write
+    raise ToolError(f"There is no write {id!r}. Give the `write` value of an earlier result.")
+
+
+def require_own(write: Write, client: Client) -> None:
+    if client.identity().account != write.identity:
+        raise ToolError(f"That write belongs to {write.identity}, who is not the one signed in here.")
+
+
+def _again(call: Call, write: Write, content: Json) -> Invocation | None:
+    if "arguments" not in content or lacks_secrets(content["arguments"]):
+        return None
+    invocation = Invocation(call, find_tool(call.service, call.caller, write.tool), content["arguments"])
+    if write.identity:
+        require_own(write, invocation.client)
+    return invocation

@@ -1,12 +1,18 @@
 """Deciding a gate from the rules in the database and the environment."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mcp_bridge.env import raw_setting
-from mcp_bridge.models import GateRule, Mode
+from mcp_bridge.models import GateRule, Lockdown, Mode
 from mcp_bridge.service import Service
 from mcp_bridge.writes.plan import UNKNOWN, Scope
+
+VARIABLE_MODES = {"true": Mode.OPEN, "confirm": Mode.CONFIRM}
+
+
+class OrAnyOther(list[object]):
+    """Names in a scope that is also held to the rules for every other name."""
 
 
 @dataclass(frozen=True)
@@ -15,6 +21,8 @@ class Verdict:
     gate: str
     source: str  # The rule or variable that decided.
     remedy: str  # Who can change that, and how.
+    second_person: bool = False
+    caps: frozenset[GateRule] = frozenset()  # The rules whose hourly limit this write counts against.
 
     @property
     def refusal(self) -> str:
@@ -22,21 +30,29 @@ class Verdict:
 
 
 def strictest(verdicts: Iterable[Verdict]) -> Verdict:
-    return max(verdicts, key=lambda verdict: verdict.mode.strictness)
+    """The strictest, with the limits of them all."""
+    verdicts = list(verdicts)
+    deciding = max(verdicts, key=lambda verdict: (verdict.mode.strictness, verdict.second_person))
+    return replace(deciding, caps=frozenset(rule for verdict in verdicts for rule in verdict.caps))
 
 
 class Gates:
     """The gates of one service as they stand now."""
 
-    def __init__(self, service: Service, rules: Iterable[GateRule] | None = None) -> None:
+    def __init__(self, service: Service, rules: Iterable[GateRule] | None = None, *, read_only: bool = False) -> None:
         self.service = service
-        self.rules = list(GateRule.objects.filter(gate__in=service.gates).order_by("pk") if rules is None else rules)
+        self.read_only = read_only
+        self.lockdown = Lockdown.objects.first()
+        stored = GateRule.objects.filter(gate__in=service.gates) if rules is None else rules
+        self.rules = sorted((rule for rule in stored if not rule.expired), key=lambda rule: rule.pk)
 
     def decide(self, gates: Iterable[str], scopes: Sequence[Scope]) -> Verdict:
         return strictest(self._decide_one(gate, scope) for gate in self._with_first(gates) for scope in scopes)
 
     def closed_everywhere(self, gate: str, tool: str) -> Verdict | None:
         """The refusal, if no target at all could get this tool through."""
+        if overruled := self._overruled(gate):
+            return overruled
         for needed in self._with_first([gate]):
             verdict, variable = self._decide_one(needed, {"tool": [tool]}), self._variable_verdict(needed)
             exceptions = (
@@ -53,35 +69,53 @@ class Gates:
         return list(dict.fromkeys([self.service.gates[0], *gates]))
 
     def _decide_one(self, gate: str, scope: Scope) -> Verdict:
-        candidates = [rule for rule in self.rules if rule.gate == gate and _could_match(rule, scope)]
-        certain = [rule for rule in candidates if all(scope[name] is not UNKNOWN for name in rule.conditions)]
-        standing = [rule for rule in candidates if not any(_overrides(other, rule) for other in certain)]
-        voices = [_rule_verdict(rule) for rule in standing]
+        if overruled := self._overruled(gate):
+            return overruled
+        candidates = [rule for rule in self.rules if rule.gate == gate and _matches(rule, scope, possibly=True)]
+        certain = [rule for rule in candidates if _matches(rule, scope)]
+        narrower = {rule: [other for other in certain if _overrides(other, rule)] for rule in certain}
+        voices = [_rule_verdict(rule) for rule in candidates if not narrower.get(rule)]
+        # Only a limit replaces a limit, so that a narrower rule cannot lift one by accident.
+        caps = frozenset(
+            rule
+            for rule in candidates
+            if rule.writes_per_hour and not any(other.writes_per_hour for other in narrower.get(rule, ()))
+        )
         if variable := self._variable_verdict(gate):
             voices.append(variable)
         elif not certain:  # A rule that only might apply can tighten a gate, never open one.
             voices.append(self._silence(gate))
-        return strictest(voices)
+        return replace(strictest(voices), caps=caps)
+
+    def _overruled(self, gate: str) -> Verdict | None:
+        if self.read_only:
+            return Verdict(Mode.CLOSED, gate, "--read-only", "Whoever configures this server can drop that option.")
+        if self.lockdown:
+            return Verdict(Mode.CLOSED, gate, f"lockdown {self.lockdown}", "A policy owner can lift it in the admin.")
+        return None
 
     def _variable_verdict(self, gate: str) -> Verdict | None:
         variable = self.service.gate_variable(gate)
         if not (value := raw_setting(variable).lower()):
             return None
-        mode = Mode.OPEN if value == "true" else Mode.CLOSED
-        remedy = f"Whoever configures this server can set {variable}=true."
+        mode = VARIABLE_MODES.get(value, Mode.CLOSED)
+        remedy = f"Whoever configures this server can set {variable}=true or confirm."
         return Verdict(mode, gate, f"{variable}={value[:40]}", remedy)
 
     def _silence(self, gate: str) -> Verdict:
         variable = self.service.gate_variable(gate)
-        remedy = f"A person can add a gate rule in the admin (`tollbridge web`) or set {variable}=true."
+        remedy = f"A person can add a gate rule in the admin (`tollbridge web`) or set {variable}=true or confirm."
         return Verdict(Mode.CLOSED, gate, "no rule or variable opens it", remedy)
 
 
-def _could_match(rule: GateRule, scope: Scope) -> bool:
-    return all(
-        (known := scope.get(name, ())) is UNKNOWN or wanted in (str(alias).casefold() for alias in known or ())
-        for name, wanted in rule.conditions.items()
-    )
+def _matches(rule: GateRule, scope: Scope, *, possibly: bool = False) -> bool:
+    for name, wanted in rule.conditions.items():
+        known = scope.get(name, ())
+        if possibly and (known is UNKNOWN or isinstance(known, OrAnyOther)):
+            continue
+        if wanted not in (str(alias).strip().casefold() for alias in known or ()):
+            return False
+    return True
 
 
 def _overrides(rule: GateRule, other: GateRule) -> bool:
@@ -91,4 +125,4 @@ def _overrides(rule: GateRule, other: GateRule) -> bool:
 
 def _rule_verdict(rule: GateRule) -> Verdict:
     remedy = "A policy owner can change that rule in the admin."
-    return Verdict(Mode(rule.mode), rule.gate, f"rule {rule.pk}, {rule}", remedy)
+    return Verdict(Mode(rule.mode), rule.gate, f"rule {rule.pk}, {rule}", remedy, rule.second_person)

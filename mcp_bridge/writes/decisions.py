@@ -1,0 +1,73 @@
+"""A person's answer to a held write. Only the admin calls `decide`."""
+
+from datetime import timedelta
+
+from django.apps import apps
+from django.conf import settings
+from django.utils import timezone
+
+from mcp_bridge import Json
+from mcp_bridge.errors import ToolError
+from mcp_bridge.models import AuditContent, AuditEvent, Decision, IdentityLink, Outcome, Write
+from mcp_bridge.writes import audit
+from mcp_bridge.writes.admission import expire_if_overdue
+
+APPROVAL_LASTS = timedelta(hours=1)
+MAX_REASON = 1000
+
+
+def held_request(write: Write) -> tuple[AuditEvent, Json]:
+    """What was asked, from the first event that said so: a server can change its row, but not that."""
+    held = AuditContent.objects.filter(event__write_id=write.id, event__kind=AuditEvent.Kind.HELD)
+    content = held.select_related("event").order_by("event").first()
+    if content is None:
+        raise ToolError("The request is not in the audit log, so there is nothing to decide on.")
+    return content.event, content.data
+
+
+def why_not_second_person(identity: str, account: str) -> str:
+    """Empty if `account` is known to belong to someone other than the requester."""
+    linked = IdentityLink.objects.filter(identity__iexact=identity).values("account")
+    users = apps.get_model(settings.AUTH_USER_MODEL).objects
+    requesters = set(users.filter(username__in=linked).values_list("username", flat=True))
+    if not requesters:
+        return (f"Someone other than the requester must approve, and {identity} is not linked to an admin account. "
+ "A policy owner can add the link under Identity links.")
+    return "Your own agent asked for this, so someone else must approve it." if account in requesters else ""
+
+
+def decide(write_id: str, account: str, *, approved: bool, reason: str = "") -> Decision:
+    if len(reason) > MAX_REASON:
+        raise ToolError(f"The reason is longer than {MAX_REASON:,} characters.")
+    expire_overdue()
+    with audit.acting_as(account), audit.locked_chain():
+        write = Write.objects.get(pk=write_id)
+        if earlier := Decision.objects.filter(write=write).first():
+            raise ToolError(f"This was already decided. {earlier}.")
+        if write.outcome != Outcome.HELD:
+            raise ToolError(f"This write no longer waits for a decision: it is {write.outcome}.")
+        event, request = held_request(write)
+        obstacle = why_not_second_person(event.identity, account)
+        if approved and request["secondPerson"] and obstacle:
+            raise ToolError(obstacle)
+        decision = Decision.objects.create(
+            write=write,
+            approved=approved,
+            digest=request["digest"],
+            by=account,
+            second_person=not obstacle,
+            reason=audit.as_metadata(reason),
+            expires=timezone.now() + APPROVAL_LASTS,
+        )
+        if approved:
+            Write.objects.filter(pk=write.pk).update(expires=decision.expires)
+            audit.append_about(write, AuditEvent.Kind.DECISION, {"reason": decision.reason}, "approved")
+        else:
+            audit.record(write, AuditEvent.Kind.DECISION, Outcome.DENIED, {"reason": decision.reason})
+    return decision
+
+
+def expire_overdue() -> None:
+    with audit.acting_as(""):
+        for write in Write.objects.filter(outcome=Outcome.HELD, expires__lte=timezone.now()):
+            expire_if_overdue(write)

@@ -1,0 +1,83 @@
+"""Offering a held write to a person and waiting a while for the answer."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from mcp_bridge import Json
+from mcp_bridge.calls import Caller
+from mcp_bridge.env import setting
+from mcp_bridge.errors import ToolError
+from mcp_bridge.models import Outcome, Write
+from mcp_bridge.threads import in_thread
+from mcp_bridge.writes.approval_page import approval_page, open_in_browser
+
+WAIT_VARIABLE = "TOLLBRIDGE_APPROVAL_WAIT"
+LONGEST_WAIT_SECONDS = 45  # Clients commonly give up on a silent call after 60 s.
+POLL_SECONDS = 0.5
+
+
+def wait_seconds() -> int:
+    given = setting(WAIT_VARIABLE, str(LONGEST_WAIT_SECONDS))
+    if not given.isdecimal() or int(given) > LONGEST_WAIT_SECONDS:
+        raise ToolError(f"{WAIT_VARIABLE} must be a whole number of seconds from 0 to {LONGEST_WAIT_SECONDS}.")
+    return int(given)
+
+
+@dataclass
+class Holding:
+    caller: Caller
+    write: Write
+    resume: Callable[[], Any]  # Plans the write again and sends it, or says why not.
+    is_new: bool
+    second_person: bool
+    needs_repeat: bool  # It holds a secret, which only the original call can bring back.
+
+    async def finish(self) -> Any:
+        started, seconds = time.monotonic(), wait_seconds()
+        page = await in_thread(lambda: approval_page(self.write))
+        if not (page.missing or self.caller.declined_page) and seconds:
+            answered = asyncio.ensure_future(self._answered(started, seconds))
+            try:
+                if await self._worth_waiting(page.url, answered) and await answered:
+                    return await in_thread(self.resume)
+            finally:
+                answered.cancel()
+        return self._still_held(page.url, page.missing)
+
+    async def _worth_waiting(self, url: str, answered: "asyncio.Future[bool]") -> bool:
+        if not self.is_new or self.second_person:  # The person at this client has seen it, or cannot approve it.
+            return True
+        if not self.caller.shows_pages:
+            await in_thread(lambda: open_in_browser(url))
+            return True
+        offer = asyncio.ensure_future(self.caller.offer_page(url, f"Approve {self.write.tool} on {self.write.target}?"))
+        try:
+            await asyncio.wait([offer, answered], return_when=asyncio.FIRST_COMPLETED)
+            return not offer.done() or offer.result()
+        finally:
+            offer.cancel()
+
+    async def _answered(self, started: float, seconds: int) -> bool:
+        unanswered = Write.objects.filter(pk=self.write.pk, outcome=Outcome.HELD, decision=None)
+        told = 0.0
+        while (waited := time.monotonic() - started) < seconds:
+            await asyncio.sleep(POLL_SECONDS)
+            if not await in_thread(unanswered.exists):
+                return True
+            if waited >= told:
+                await self.caller.progress(waited, seconds, f"Waiting for approval of {self.write.target}")
+                told += 10
+        return False
+
+    def _still_held(self, url: str, missing: str) -> Json:
+        who = "Someone other than your user" if self.second_person else "A person"
+        then = "repeat this same call" if self.needs_repeat else f"call finish_write write={self.write.id}"
+        return {
+            "status": Outcome.HELD,
+            "write": self.write.id,
+            "approveUrl": url,
+            "next": f"Nothing is sent yet. {who} must approve it at approveUrl; then {then}. {missing}".strip(),
+        }

@@ -1,0 +1,54 @@
+"""Telling a caller what came of a write."""
+
+from mcp_bridge import Json
+from mcp_bridge.calls import Call
+from mcp_bridge.errors import ToolError
+from mcp_bridge.models import Decision, Outcome, Write
+from mcp_bridge.writes import audit
+
+ASK_AGAIN = "Nothing was sent. If it is still wanted, repeat the original call, which asks again."
+
+
+def report_on(call: Call, write: Write, *, repeated: bool = False) -> Json:
+    """The result of a write that was applied. Raises for any other."""
+    content = audit.content_of(write)
+    if write.outcome in (Outcome.APPLIED, Outcome.DENIED):
+        settle_on_delivery(call, write)
+    if write.outcome == Outcome.APPLIED:
+        note = "This was already applied, so nothing was sent again." if repeated else None
+        return {**content.get("result", {}), "write": write.id, "note": note}
+    error = failure(write, content)
+    if repeated and write.outcome in (Outcome.UNKNOWN, Outcome.PARTIAL):
+        raise ToolError(f"Nothing was sent: the same call was made minutes ago. {error}", **error.facts)
+    raise error
+
+
+def settle_on_delivery(call: Call, write: Write) -> None:
+    call.after_delivery.append(lambda: Write.objects.filter(pk=write.pk).update(unsettled=False))
+
+
+def failure(write: Write, content: Json) -> ToolError:
+    steps = content.get("steps", [])
+    return ToolError(_message(write, content), status=write.outcome, write=write.id, steps=steps if steps[1:] else None)
+
+
+def _message(write: Write, content: Json) -> str:
+    error, check = content.get("error", ""), content.get("check", "")
+    match write.outcome:
+        case Outcome.DENIED:
+            decision = Decision.objects.filter(write=write).first()
+            reason = f": {decision.reason}" if decision and decision.reason else ", with no reason given."
+            return f"Nothing was sent. {decision or 'Denied'}{reason}"
+        case Outcome.EXPIRED:
+            return f"It was not approved and finished in time. {ASK_AGAIN}"
+        case Outcome.STALE:
+            return f"{error} {ASK_AGAIN}"
+        case Outcome.HELD:
+            return "Its approval has been used, so nothing was sent again."
+        case Outcome.PARTIAL:
+            return f"{error} Only some steps were applied. {check}"
+        case Outcome.UNKNOWN:
+            error = error or "No outcome was recorded: it is still being sent, or its process died."
+            again = f"To send it again on purpose: finish_write write={write.id} resend=true."
+            return f"{error} The write may or may not have been applied. {check} {again}"
+    return error or f"The write ended as {write.outcome}. Its details have been purged."
