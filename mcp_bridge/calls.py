@@ -29,6 +29,12 @@ class Caller:
     toolsets: str = ""
     default_toolsets: str = "default"
     read_only: bool = False
+    shows_pages: bool = False  # It can offer its user a web page.
+    declined_page: bool = False  # This call repeats one whose page the user turned down.
+
+    async def offer_page(self, url: str, message: str) -> bool:
+        """Ask the user to open a page. False means that the call should return without waiting for them."""
+        return False
 
     async def progress(self, done: float, total: float, message: str) -> None:
         """Tell the client that a long call is alive."""

@@ -3,4 +3,5 @@ pytest_plugins = [
     "tests.support.network",
     "tests.support.processes",
     "tests.support.ado",
+    "tests.support.approvals",
 ]

@@ -22,7 +22,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(service: Service, options: Namespace) -> None:
-    caller = Caller(f"{service.program} call", patient=True, toolsets=options.toolsets, default_toolsets="all")
+    caller = Caller(
+        f"{service.program} call",
+        patient=True,
+        toolsets=options.toolsets,
+        default_toolsets="all",
+        read_only=options.read_only,
+    )
     if not options.tool:
         for tool in available_tools(service, caller).values():
             print(f"{tool.name:32}{tool.description.split('. ')[0].removesuffix('.')}")

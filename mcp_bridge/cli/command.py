@@ -31,6 +31,7 @@ class ServerCommand(BaseCommand):
         parser.prog = self.service.program
         parser.description = f"The {self.service.title} MCP server. With no verb, it serves over stdio."
         parser.add_argument("--toolsets", default="", help="toolsets or a preset: everyday, default, all")
+        parser.add_argument("--read-only", action="store_true", help="list no write tool, and refuse every write")
         add_verbs(parser, self.service, self.verbs, "verb")
 
     def handle(self, *args: Any, **given: Any) -> None:
@@ -49,7 +50,7 @@ class ServerCommand(BaseCommand):
     def _serve(self, options: Namespace) -> None:
         from mcp_bridge.server.stdio import McpCaller, build_server, serve
 
-        server = build_server(self.service, McpCaller("", toolsets=options.toolsets))
+        server = build_server(self.service, McpCaller("", toolsets=options.toolsets, read_only=options.read_only))
         logs.log("startup", self.service.program, VERSION, toolsets=options.toolsets or None)
         _resume_collecting()
         serve(server)

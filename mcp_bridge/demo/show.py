@@ -13,15 +13,15 @@ from django.contrib.auth.models import User
 from mcp_bridge.admin.serving import AdminServer
 from mcp_bridge.cli.launch import tollbridge_command
 from mcp_bridge.database import ensure_database
-from mcp_bridge.demo.tour import Demo, Tour
+from mcp_bridge.demo.tour import ACCOUNT, Demo, Tour
 from mcp_bridge.discovery import app_modules
 from mcp_bridge.errors import ToolError
 from mcp_bridge.home import write_private
 from mcp_bridge.sandbox.server import Sandbox
 from mcp_bridge.server.session import connect
+from mcp_bridge.writes.approval_page import announced
+from mcp_bridge.writes.holding import WAIT_VARIABLE
 from mcp_bridge.writes.verification import verify
-
-ACCOUNT = "demo"
 
 
 def run_demo(*, once: bool) -> None:
@@ -33,13 +33,16 @@ def run_demo(*, once: bool) -> None:
             variables |= demo.settings(stack.enter_context(Sandbox(demo.world())).url)
         write_private(settings.HOME / ".env", "".join(f"{name}={value}\n" for name, value in variables.items()))
         os.environ.update({f"{demo.service.prefix}_LOG_LEVEL": "Error" for demo in demos})
+        os.environ[WAIT_VARIABLE] = "0"  # The tour plays the person too, so it cannot wait for one.
+        admin = AdminServer(port=0)
+        stack.enter_context(announced(admin.url))
         print("Tollbridge demo. The services are stand-ins on this machine, and all their data is sample data.")
         for demo in demos:
             if problem := asyncio.run(_take_tour(demo)):
                 raise problem
         print(f"\nThe audit log holds {verify().sequence} events, and its chain is intact.")
         if not once:
-            _stay_up(demos)
+            _stay_up(demos, admin)
 
 
 async def _take_tour(demo: Demo) -> ToolError | None:
@@ -56,10 +59,9 @@ def _server_command(demo: Demo) -> list[str]:
     return tollbridge_command(demo.service.program.replace("-", "_"))
 
 
-def _stay_up(demos: list[Demo]) -> None:
+def _stay_up(demos: list[Demo], admin: AdminServer) -> None:
     password = secrets.token_urlsafe(9)
     User.objects.create_superuser(ACCOUNT, password=password)
-    admin = AdminServer(port=0)
     home = {"TOLLBRIDGE_HOME": str(settings.HOME)}
     print(f"\nThe admin is at {admin.url}  user: {ACCOUNT}  password: {password}\n\nCall a tool from another terminal:")
     assignment = f'$env:TOLLBRIDGE_HOME="{settings.HOME}"; &' if os.name == "nt" else f"TOLLBRIDGE_HOME={settings.HOME}"

@@ -12,8 +12,10 @@ from mcp_bridge.server.session import Session
 from mcp_bridge.service import Service
 from mcp_bridge.threads import in_thread
 from mcp_bridge.tools.rendering import to_json
+from mcp_bridge.writes.decisions import decide
 
 SHOWN_CHARACTERS = 900
+ACCOUNT = "demo"
 
 
 class Tour:
@@ -42,6 +44,9 @@ class Tour:
         """Do what someone would do in the admin."""
         self.say(text)
         await in_thread(action)
+
+    async def approve(self, held: Json, text: str = "A person reads it in the admin and approves.") -> None:
+        await self.as_a_person(text, lambda: decide(held["write"], ACCOUNT, approved=True))
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ class Migration(migrations.Migration):
             fields=[
                 ('sequence', models.BigIntegerField(primary_key=True, serialize=False)),
                 ('at', models.DateTimeField(db_index=True)),
-                ('kind', models.CharField(choices=[('intent', 'Intent'), ('outcome', 'Outcome'), ('setting', 'Setting')], max_length=20)),
+                ('kind', models.CharField(choices=[('held', 'Held'), ('decision', 'Decision'), ('intent', 'Intent'), ('outcome', 'Outcome'), ('review', 'Review'), ('setting', 'Setting'), ('checkpoint', 'Checkpoint')], max_length=20)),
                 ('write_id', models.CharField(blank=True, db_index=True, max_length=20, verbose_name='write')),
                 ('service', models.CharField(blank=True, max_length=20)),
                 ('tool', models.CharField(blank=True, max_length=60)),
@@ -31,10 +31,22 @@ class Migration(migrations.Migration):
                 ('os_user', models.TextField(verbose_name='OS user')),
                 ('host', models.TextField()),
                 ('client', models.TextField(blank=True, verbose_name='MCP client')),
-                ('request_id', models.CharField(blank=True, max_length=20)),
+                ('request_id', models.CharField(blank=True, db_index=True, max_length=20)),
                 ('content_digest', models.CharField(max_length=64)),
                 ('previous_hash', models.CharField(max_length=64)),
                 ('hash', models.CharField(max_length=64)),
+            ],
+            options={
+                'verbose_name_plural': 'audit log',
+            },
+        ),
+        migrations.CreateModel(
+            name='ChainCheck',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('at', models.DateTimeField()),
+                ('sequence', models.BigIntegerField()),
+                ('problem', models.TextField(blank=True)),
             ],
         ),
         migrations.CreateModel(
@@ -46,11 +58,28 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name='Write',
+            fields=[
+                ('id', models.CharField(default=mcp_bridge.models.writes.new_write_id, max_length=20, primary_key=True, serialize=False)),
+                ('created', models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
+                ('service', models.CharField(max_length=20)),
+                ('tool', models.CharField(max_length=60)),
+                ('identity', models.CharField(blank=True, max_length=300)),
+                ('target', models.TextField(blank=True)),
+                ('rule', models.TextField(blank=True)),
+                ('fingerprint', models.CharField(blank=True, db_index=True, max_length=64)),
+                ('outcome', models.CharField(choices=[('refused', 'Refused'), ('held', 'Held'), ('denied', 'Denied'), ('expired', 'Expired'), ('stale', 'Stale'), ('applied', 'Applied'), ('partial', 'Partial'), ('failed', 'Failed'), ('unknown', 'Unknown')], max_length=10)),
+                ('digest', models.CharField(blank=True, max_length=64)),
+                ('unsettled', models.BooleanField(default=False)),
+                ('expires', models.DateTimeField(default=django.utils.timezone.now)),
+            ],
+        ),
+        migrations.CreateModel(
             name='GateRule',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('gate', models.CharField(choices=mcp_bridge.models.base.gate_choices, max_length=20)),
-                ('mode', models.CharField(choices=[('open', 'Open'), ('closed', 'Closed')], max_length=10)),
+                ('mode', models.CharField(choices=[('open', 'Open'), ('confirm', 'Confirm'), ('closed', 'Closed')], max_length=10)),
                 ('organization', models.CharField(blank=True, max_length=300)),
                 ('project', models.CharField(blank=True, max_length=300)),
                 ('repository', models.CharField(blank=True, max_length=300)),
@@ -64,45 +93,36 @@ class Migration(migrations.Migration):
                 ('outsiders', models.CharField(blank=True, choices=[('yes', 'Yes'), ('no', 'No')], max_length=3, verbose_name='outsiders present')),
                 ('tool', models.CharField(blank=True, max_length=300)),
                 ('profile', models.CharField(blank=True, max_length=300)),
+                ('second_person', models.BooleanField(default=False, help_text='The person whose agent asks cannot approve. Their identity must be linked to an admin account.', verbose_name='someone else must approve')),
+                ('writes_per_hour', models.PositiveIntegerField(blank=True, help_text='For all agents together. Empty: no limit.', null=True, validators=[django.core.validators.MinValueValidator(1)])),
+                ('expires', models.DateTimeField(blank=True, help_text='From then on the rule is ignored.', null=True)),
             ],
             options={
                 'abstract': False,
             },
         ),
         migrations.CreateModel(
-            name='ServerOptions',
+            name='IdentityLink',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('service', models.CharField(choices=mcp_bridge.models.base.service_choices, max_length=20, unique=True)),
-                ('toolsets', models.CharField(blank=True, help_text="Toolsets or a preset (everyday, default, all), separated by commas. A server's own --toolsets or variable comes first.", max_length=500)),
+                ('identity', models.CharField(help_text='As the audit log shows it, such as avery@example.com.', max_length=300, unique=True)),
+                ('account', models.CharField(max_length=150, verbose_name='admin account')),
             ],
             options={
-                'verbose_name': 'server options',
-                'verbose_name_plural': 'server options',
+                'abstract': False,
             },
         ),
         migrations.CreateModel(
-            name='Write',
+            name='Lockdown',
             fields=[
-                ('id', models.CharField(default=mcp_bridge.models.writes.new_write_id, max_length=20, primary_key=True, serialize=False)),
-                ('created', models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
-                ('service', models.CharField(max_length=20)),
-                ('tool', models.CharField(max_length=60)),
-                ('identity', models.CharField(blank=True, max_length=300)),
-                ('target', models.TextField(blank=True)),
-                ('rule', models.TextField(blank=True)),
-                ('fingerprint', models.CharField(blank=True, db_index=True, max_length=64)),
-                ('outcome', models.CharField(choices=[('refused', 'Refused'), ('applied', 'Applied'), ('partial', 'Partial'), ('failed', 'Failed'), ('unknown', 'Unknown')], max_length=10)),
-                ('unsettled', models.BooleanField(default=False)),
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('since', models.DateTimeField(default=django.utils.timezone.now)),
+                ('by', models.TextField()),
+                ('reason', models.TextField(blank=True)),
             ],
-        ),
-        migrations.CreateModel(
-            name='AuditContent',
-            fields=[
-                ('event', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='content', serialize=False, to='mcp_bridge.auditevent')),
-                ('salt', models.CharField(max_length=32)),
-                ('text', models.TextField()),
-            ],
+            options={
+                'abstract': False,
+            },
         ),
         migrations.CreateModel(
             name='Profile',
@@ -120,8 +140,112 @@ class Migration(migrations.Migration):
                 ('default_team', models.CharField(blank=True, help_text='A team of the default project.', max_length=200)),
                 ('allow_plain_http', models.BooleanField(default=False, help_text='Sends the credential unencrypted. Only for a trusted network.', verbose_name='allow plain HTTP')),
             ],
+        ),
+        migrations.CreateModel(
+            name='RuleUse',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('rule_number', models.BigIntegerField()),
+                ('at', models.DateTimeField(default=django.utils.timezone.now)),
+            ],
+        ),
+        migrations.CreateModel(
+            name='ServerOptions',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('service', models.CharField(choices=mcp_bridge.models.base.service_choices, max_length=20, unique=True)),
+                ('toolsets', models.CharField(blank=True, help_text="Toolsets or a preset (everyday, default, all), separated by commas. A server's own --toolsets or variable comes first.", max_length=500)),
+                ('hide_closed_tools', models.BooleanField(default=False, help_text='Leave tools whose gate is closed everywhere out of the list that agents see.')),
+            ],
             options={
-                'constraints': [models.UniqueConstraint(fields=('service', 'name'), name='one_profile_per_name')],
+                'verbose_name': 'server options',
+                'verbose_name_plural': 'server options',
             },
+        ),
+        migrations.CreateModel(
+            name='WriteTally',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('day', models.DateField()),
+                ('outcome', models.CharField(choices=[('refused', 'Refused'), ('held', 'Held'), ('denied', 'Denied'), ('expired', 'Expired'), ('stale', 'Stale'), ('applied', 'Applied'), ('partial', 'Partial'), ('failed', 'Failed'), ('unknown', 'Unknown')], max_length=10)),
+                ('writes', models.IntegerField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name='AuditContent',
+            fields=[
+                ('event', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='content', serialize=False, to='mcp_bridge.auditevent')),
+                ('salt', models.CharField(max_length=32)),
+                ('text', models.TextField()),
+            ],
+        ),
+        migrations.AddIndex(
+            model_name='auditevent',
+            index=models.Index(fields=['kind', 'sequence'], name='mcp_bridge__kind_bc5491_idx'),
+        ),
+        migrations.AddIndex(
+            model_name='auditevent',
+            index=models.Index(fields=['outcome', 'sequence'], name='mcp_bridge__outcome_41358d_idx'),
+        ),
+        migrations.AddIndex(
+            model_name='auditevent',
+            index=models.Index(fields=['service', 'sequence'], name='mcp_bridge__service_ea7293_idx'),
+        ),
+        migrations.AddIndex(
+            model_name='auditevent',
+            index=models.Index(fields=['tool', 'sequence'], name='mcp_bridge__tool_518dde_idx'),
+        ),
+        migrations.AddIndex(
+            model_name='auditevent',
+            index=models.Index(fields=['identity', 'sequence'], name='mcp_bridge__identit_88fc83_idx'),
+        ),
+        migrations.CreateModel(
+            name='Decision',
+            fields=[
+                ('write', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='decision', serialize=False, to='mcp_bridge.write')),
+                ('approved', models.BooleanField()),
+                ('digest', models.CharField(max_length=64)),
+                ('by', models.CharField(max_length=150)),
+                ('second_person', models.BooleanField(default=False)),
+                ('reason', models.TextField(blank=True)),
+                ('at', models.DateTimeField(default=django.utils.timezone.now)),
+                ('expires', models.DateTimeField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Review',
+            fields=[
+                ('write', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='review', serialize=False, to='mcp_bridge.write')),
+                ('flagged', models.BooleanField(db_index=True)),
+                ('by', models.CharField(max_length=150)),
+            ],
+        ),
+        migrations.AddIndex(
+            model_name='write',
+            index=models.Index(fields=['outcome', 'created'], name='mcp_bridge__outcome_3fb155_idx'),
+        ),
+        migrations.AddIndex(
+            model_name='write',
+            index=models.Index(fields=['service', 'created'], name='mcp_bridge__service_ed00f9_idx'),
+        ),
+        migrations.AddIndex(
+            model_name='write',
+            index=models.Index(fields=['tool', 'created'], name='mcp_bridge__tool_04de6f_idx'),
+        ),
+        migrations.AddIndex(
+            model_name='write',
+            index=models.Index(fields=['identity', 'created'], name='mcp_bridge__identit_b7bdf9_idx'),
+        ),
+        migrations.AddConstraint(
+            model_name='profile',
+            constraint=models.UniqueConstraint(fields=('service', 'name'), name='one_profile_per_name'),
+        ),
+        migrations.AddIndex(
+            model_name='ruleuse',
+            index=models.Index(fields=['rule_number', 'at'], name='mcp_bridge__rule_nu_bddf49_idx'),
+        ),
+        migrations.AddConstraint(
+            model_name='writetally',
+            constraint=models.UniqueConstraint(fields=('day', 'outcome'), name='one_tally_per_day_and_outcome'),
         ),
     ]

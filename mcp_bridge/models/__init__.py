@@ -1,20 +1,28 @@
-from mcp_bridge.models.audit import AuditContent, AuditEvent, ChainHead
+from mcp_bridge.models.approvals import Decision, IdentityLink, Review
+from mcp_bridge.models.audit import AuditContent, AuditEvent, ChainCheck, ChainHead
 from mcp_bridge.models.base import Setting
-from mcp_bridge.models.gates import GateRule, Mode
+from mcp_bridge.models.gates import GateRule, Lockdown, Mode, RuleUse
 from mcp_bridge.models.options import ServerOptions
 from mcp_bridge.models.profiles import Auth, Profile
-from mcp_bridge.models.writes import Outcome, Write
+from mcp_bridge.models.writes import Outcome, Write, WriteTally
 
 __all__ = [
     "AuditContent",
     "AuditEvent",
     "Auth",
+    "ChainCheck",
     "ChainHead",
+    "Decision",
     "GateRule",
+    "IdentityLink",
+    "Lockdown",
     "Mode",
     "Outcome",
     "Profile",
+    "Review",
+    "RuleUse",
     "ServerOptions",
     "Setting",
     "Write",
+    "WriteTally",
 ]

@@ -23,9 +23,13 @@ class Invocation:
     def arguments(self) -> Json:
         return self._checked[0]
 
+    @property
+    def routing(self) -> Json:
+        return self._checked[1]
+
     @cached_property
     def client(self) -> Client:
-        return self.call.service.connect(self._checked[1])
+        return self.call.service.connect(self.routing)
 
     @property
     def storable(self) -> Json:

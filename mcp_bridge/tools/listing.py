@@ -1,5 +1,7 @@
 """Which tools a client sees, and how they are described to it."""
 
+from collections.abc import Iterable
+
 from mcp_bridge import Json
 from mcp_bridge.calls import Caller
 from mcp_bridge.env import setting
@@ -8,6 +10,7 @@ from mcp_bridge.models import ServerOptions
 from mcp_bridge.service import Service
 from mcp_bridge.tools.declaration import Tool
 from mcp_bridge.tools.names import listed
+from mcp_bridge.writes.gates import Gates
 
 PRESETS = {"everyday": {"everyday"}, "default": {"everyday", "default"}, "all": {"everyday", "default", "all"}}
 FOLLOW_UP = "writes"  # This toolset comes with any write, which could not be finished without it.
@@ -35,11 +38,24 @@ def toolsets_for(service: Service, caller: Caller) -> str:
 
 
 def available_tools(service: Service, caller: Caller) -> dict[str, Tool]:
-    return chosen_tools(service, toolsets_for(service, caller))
+    """The tools that are listed. A write that is left out can still be called, and says why it is refused."""
+    tools = list(chosen_tools(service, toolsets_for(service, caller)).values())
+    if caller.read_only:
+        tools = without_writes(tools)
+    elif ServerOptions.of(service.key).hide_closed_tools:
+        gates = Gates(service)
+        tools = [t for t in tools if not t.gate or t.also_reads or not gates.closed_everywhere(t.gate, t.name)]
+        if not any(tool.gate for tool in tools):
+            tools = without_writes(tools)
+    return {tool.name: tool for tool in tools}
+
+
+def without_writes(tools: Iterable[Tool]) -> list[Tool]:
+    return [tool for tool in tools if not tool.gate and tool.toolset != FOLLOW_UP]
 
 
 def find_tool(service: Service, caller: Caller, name: str) -> Tool:
-    available = available_tools(service, caller)
+    available = chosen_tools(service, toolsets_for(service, caller))
     if name in available:
         return available[name]
     if name in service.tools:

@@ -31,8 +31,10 @@ def why_not_second_person(identity: str, account: str) -> str:
     users = apps.get_model(settings.AUTH_USER_MODEL).objects
     requesters = set(users.filter(username__in=linked).values_list("username", flat=True))
     if not requesters:
-        return (f"Someone other than the requester must approve, and {identity} is not linked to an admin account. "
- "A policy owner can add the link under Identity links.")
+        return (
+            f"Someone other than the requester must approve, and {identity} is not linked to an admin account. "
+            "A policy owner can add the link under Identity links."
+        )
     return "Your own agent asked for this, so someone else must approve it." if account in requesters else ""
 
 

@@ -74,6 +74,7 @@ class Plan(Generic[R]):
     report: Callable[[Sequence[Reply]], R]  # From the replies, in order. It may read the service again.
     check: str  # How to find out whether it happened: "Read it with get_work_item id=42."
     gates: Sequence[str] = ()  # Needed besides the tool's own.
+    needs_person: str = ""  # Why even an open gate holds this write for approval.
     independent: bool = False  # The steps do not rest on each other, so one failure does not stop the rest.
     preview: Callable[[], Json] | None = None  # More to show, fetched only for preview=true.
     facts: Json = field(default_factory=dict)  # Recorded with the intent.
