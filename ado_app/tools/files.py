@@ -1,0 +1,70 @@
+"""Showing a file a window of lines at a time."""
+
+import codecs
+import re
+from dataclasses import dataclass
+from typing import Annotated, TypedDict
+
+from mcp_bridge.errors import ToolError
+from mcp_bridge.remote.redaction import redact_text
+from mcp_bridge.tools.arguments import Options
+from mcp_bridge.tools.parameters import Arg
+from mcp_bridge.tools.rendering import to_json
+from mcp_bridge.tools.results import Kept, clip
+
+MAX_FILE_BYTES = 20_000_000
+MAX_WINDOW_BYTES = 50_000  # With the rest of the result, it still fits what a client takes.
+MAX_CHILDREN = 500
+
+
+class Window(TypedDict, total=False):
+    content: Kept[str]
+    startLine: int
+    totalLines: int
+    truncated: bool
+    nextLine: int | None
+
+
+@dataclass(frozen=True)
+class Lines(Options):
+    start_line: Annotated[int, Arg(low=1)] = 1
+    max_lines: Annotated[int, Arg(low=1, high=2000)] = 300
+
+    def of(self, text: str) -> Window:
+        lines = masked_lines(text)
+        if self.start_line > max(len(lines), 1):
+            raise ToolError(f"start_line is {self.start_line}, but there are only {len(lines)} lines.")
+        shown, room = [], MAX_WINDOW_BYTES
+        for line in lines[self.start_line - 1 :][: self.max_lines]:
+            if (room := room - len(to_json(line).encode())) < 0:
+                shown += [] if shown else [clip(line, MAX_WINDOW_BYTES // 6)]
+                break
+            shown.append(line)
+        following = self.start_line + len(shown)
+        return Window(
+            content=Kept("\n".join(shown)),
+            startLine=self.start_line,
+            totalLines=len(lines),
+            truncated=shown != lines,
+            nextLine=following if following <= len(lines) else None,
+        )
+
+
+def masked_lines(text: str) -> list[str]:
+    """Masked as a whole, since a window that starts inside a private key would not be recognised as one."""
+    lines = re.split(r"\r\n|\r|\n", redact_text(text))
+    return lines if lines[-1] else lines[:-1]
+
+
+def text_of(content: bytes, path: str, encoding: str = "utf-8") -> str:
+    """A file's text. A byte order mark outranks `encoding`, and a binary file is refused."""
+    import webencodings
+
+    text, _ = webencodings.decode(content, webencodings.Encoding(encoding, codecs.lookup(encoding)))
+    if "\0" in text[:8000]:
+        raise binary_file(path)
+    return text
+
+
+def binary_file(path: str) -> ToolError:
+    return ToolError(f"{path} is a binary file, so it cannot be shown as text.")
