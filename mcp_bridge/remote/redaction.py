@@ -40,7 +40,9 @@ _SHAPES += [
         rf"""{_NAME}\\?["']?(?:\s?[:=]\s?|\s)\\?["']{_VALUE}((?=[^\s"']{{0,200}}[\d!@#])[^\s"'\\]{{6,}})""",
         rf"""; ?(?:password|pwd|\w{{0,20}}(?:accesskey|accountkey))={_VALUE}([^;\s"']+)""",
         rf"""{_NAME}(?:=|: ){_VALUE}((?=[^\s"'&;,()]{{0,200}}\d)[^\s"'&;,()\[\]]{{8,}})(?![^\s"'&;,)])""",
-        rf"""(?<=\s)--?[\w-]{{0,30}}?{_NAME} {_VALUE}((?!-)[^\s"']{{8,}})""",
+        rf"""(?<!\S)--?[\w-]{{0,30}}?{_NAME} {_VALUE}((?!-)[^\s"']{{8,}})""",
+        # A setting in a .NET configuration file.
+        rf"""{_NAME}\\?"\s+value=\\?"{_VALUE}(?!true\b|false\b)([^"=\\]+=*)\\?["]""",
     ]
 ]
 
@@ -99,4 +101,5 @@ def redact(value: Any) -> Any:
 
 
 def _mask_group(found: re.Match[str]) -> str:
-    return found.string[found.start() : found.start(1)] + MASK + found.string[found.end(1) : found.end()]
+    mask = MASK + "\n" * found[1].count("\n")  # The lines after it keep their numbers.
+    return found.string[found.start() : found.start(1)] + mask + found.string[found.end(1) : found.end()]

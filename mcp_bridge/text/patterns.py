@@ -26,8 +26,8 @@ class Pattern:
         self._budget = BUDGET_SECONDS
 
     def found_in(self, text: str) -> bool:
-        """A match inside a secret does not count, or a secret could be guessed a letter at a time."""
-        return self._search(text) and self._search(redact_text(text))
+        """It never meets the unmasked text, even as a first sieve: `key=[a\\[]` would then spell out a secret."""
+        return self._search(redact_text(text))
 
     def _search(self, text: str) -> bool:
         started = time.thread_time()

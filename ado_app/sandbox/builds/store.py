@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from ado_app.sandbox.api import Organization, refuse
+from ado_app.sandbox.builds import classic
 from ado_app.sandbox.directory import BASE, BLAKE, ME, PROJECT, links
 from ado_app.sandbox.git.pull_requests import PullRequests
 from ado_app.sandbox.git.store import Git, Repository
+from ado_app.sandbox.tfvc.store import Tfvc
 from mcp_bridge import Json
 from mcp_bridge.sandbox.world import ago, guid, now
 
@@ -101,7 +103,7 @@ class Builds:
 
     def __init__(self, org: Organization) -> None:
         org.part(PullRequests)  # Its branches are built here.
-        self.git = org.part(Git)
+        self.git, self.tfvc = org.part(Git), org.part(Tfvc)
         self.definitions: dict[int, Json] = {}
         self._runs: dict[int, Build] = {}
         web, api = self.git.named("web"), self.git.named("api")
@@ -120,6 +122,7 @@ class Builds:
         failed.changes = [{"id": failed.data["sourceVersion"], "message": "Round tax once", "author": BLAKE}]
         drop = {"type": "Container", "data": "#/812/drop", "properties": {"artifactsize": "2048"}}
         failed.artifacts = [{"id": 1, "name": "drop", "resource": drop}]
+        classic.seed(self, org)
 
     @property
     def runs(self) -> dict[int, Build]:
@@ -163,7 +166,7 @@ class Builds:
         self, definition: Json, ref: str = "", *, by: Json = ME, at: str = "", reason: str = "manual", id: int = 0
     ) -> Build:
         id, source = id or max(self._runs) + 1, definition["repository"]
-        ref, version = ref or source["defaultBranch"], None
+        ref, version = ref or source["defaultBranch"], str(max(self.tfvc.changesets))
         if source["type"] == "TfsGit":
             message = f"Unable to resolve the reference '{ref}' to a specific version."
             version = self.git.named(source["id"]).refs.get(ref) or refuse(

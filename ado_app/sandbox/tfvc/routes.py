@@ -114,10 +114,9 @@ def _files(call: Call) -> tuple[dict[str, tuple[File, Changeset]], dict[str, str
 
 def _shelveset(call: Call, key: str) -> Shelveset:
     name, _, owner = key.rpartition(";")
-    for shelveset in call.org.part(Tfvc).shelvesets:
-        if shelveset.name.casefold() == name.casefold() and shelveset.author == person_called(owner):
-            return shelveset
-    refuse(404, "ShelvesetNotFoundException", f"The shelveset {key} could not be found.")
+    owned = (shelveset for shelveset in call.org.part(Tfvc).shelvesets if shelveset.author == person_called(owner))
+    found = next((shelveset for shelveset in owned if shelveset.name.casefold() == name.casefold()), None)
+    return found or refuse(404, "ShelvesetNotFoundException", f"The shelveset {key} could not be found.")
 
 
 def _no_item(path: str) -> str:
