@@ -7,6 +7,7 @@ from ado_app.places import GUID
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
 from mcp_bridge.remote.client import Identity
+from mcp_bridge.threads import each
 from mcp_bridge.tools.names import listed
 
 
@@ -18,23 +19,62 @@ def display_name(person: Any) -> str | None:
 
 
 def search_people(ado: Ado, wanted: str) -> list[Identity]:
-    query = {"identityIds": wanted} if GUID.fullmatch(wanted) else {"searchFilter": "General", "filterValue": wanted}
-    rows = ado.cached(("people", wanted.casefold()), lambda: ado.rows(ado.url("identities"), query) or None) or []
-    return [_identity(row) for row in rows if row.get("isActive", True)]
+    return list(map(_identity, _search(ado, wanted)))
 
 
-def find_person(ado: Ado, wanted: str) -> Identity:
+def people_matching(ado: Ado, wanted: str, project: str | None = None) -> list[Identity]:
+    """The identity service may match only whole names, so part of one is looked for among team members."""
+    return search_people(ado, wanted) or _among_teammates(ado, wanted, project)
+
+
+def team_members(ado: Ado, project: str, team_id: str) -> list[Json]:
+    """The active ones, each with isTeamAdmin."""
+    rows = ado.by_skip(ado.url("projects/{}/teams/{}/members", project, team_id))
+    members = ({**row["identity"], "isTeamAdmin": row.get("isTeamAdmin", False)} for row in rows)
+    return [member for member in members if not member.get("inactive")]
+
+
+def find_person(ado: Ado, wanted: str, project: str | None = None) -> Identity:
     """`me`, an id, an address or a name. A write needs the whole name."""
     if wanted.casefold() in ("me", "@me"):
         return ado.identity()
-    found = search_people(ado, wanted)
-    exact = [person for person in found if wanted.casefold() in map(str.casefold, vars(person).values())]
+    rows = _search(ado, wanted)
+    found = list(map(_identity, rows)) or _among_teammates(ado, wanted, project)
+    # A guest's mail address often differs from the account name.
+    mail = {row["id"]: identity_property(row, "Mail") for row in rows}
+    exact = [p for p in found if wanted.casefold() in map(str.casefold, (*vars(p).values(), mail.get(p.id, "")))]
     matches = exact or ([] if ado.writing else found)
     if len(matches) == 1:
         return matches[0]
     candidates = listed(f"{person.name} <{person.account}>" for person in matches or found)
     problem = "matches more than one person" if matches else "is not the full name or address of anyone active here"
     raise ToolError(f"{wanted!r} {problem}. " + (f"Give one address: {candidates}." if found else "Give an address."))
+
+
+def _search(ado: Ado, wanted: str) -> list[Json]:
+    query = {"identityIds": wanted} if GUID.fullmatch(wanted) else {"searchFilter": "General", "filterValue": wanted}
+    rows = ado.cached(("people", wanted.casefold()), lambda: ado.rows(ado.url("identities"), query) or None) or []
+    return [row for row in rows if row.get("isActive", True)]
+
+
+def _among_teammates(ado: Ado, wanted: str, project: str | None) -> list[Identity]:
+    """In the project's teams; without a project, in the caller's own."""
+    place = project or ado.profile.default_project
+
+    def everyone() -> list[Identity]:
+        teams = (
+            ado.by_skip(ado.url("projects/{}/teams", place))
+            if place
+            else ado.by_skip(ado.url("teams"), {"$mine": True})
+        )
+        lists = each(lambda team: team_members(ado, place or team["projectId"], team["id"]), teams)
+        members = (member for members in lists for member in members)
+        return list(dict.fromkeys(Identity(m["id"], m["displayName"], m.get("uniqueName") or m["id"]) for m in members))
+
+    people = [] if GUID.fullmatch(wanted) else ado.cached(("team members", place), everyone)
+    # Only the start of an address counts, since everyone shares its domain.
+    text = wanted.casefold()
+    return [person for person in people if text in person.name.casefold() or person.account.casefold().startswith(text)]
 
 
 def _identity(row: Json) -> Identity:

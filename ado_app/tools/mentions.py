@@ -3,18 +3,20 @@
 import html
 import re
 from collections.abc import Callable
+from urllib.parse import urljoin
 
 from ado_app.client import Ado
 from ado_app.people import find_person
 from ado_app.places import GUID
+from mcp_bridge.errors import ToolError
 
 _ADDRESS = rf"[^\s<>@&\"]{{1,100}}@[\w.-]{{1,200}}|{GUID.pattern}"
 _ITEM = r"(?<![\w&/])(?:AB#(?P<boards>[1-9]\d{0,8})|#(?P<item>[1-9]\d{2,8}))(?!\w)"
 # Whatever matches the last alternative of each is passed over whole: code, links and the inside of tags.
 _IN_HTML = re.compile(
     rf'@(?:<a href="mailto:[^"<]*">|&lt;|<)(?P<person>{_ADDRESS})(?:</a>|&gt;|>)|{_ITEM}'
-    r"|<a\b[^<>]*/_workitems/edit/(?P<anchor>\d{1,9})\b[^<>]*>[^<]*</a>"
-    r"|<(?P<tag>a|code|pre)\b[^<>]*>.{0,100000}?(?:</(?P=tag)>|$)|<[^<>]*>|https?://[^\s<]+",
+    r"""|<a\b[^<>]*?\bhref=["']?(?P<place>[^\s"'<>]*)/_workitems/edit/(?P<anchor>\d{1,9})\b[^<>]*>[^<]*</a>"""
+    r"|<(?P<tag>a|code|pre)\b[^<>]*>.*?(?:</(?P=tag)>|$)|<[^<>]*>|https?://[^\s<]+",
     re.IGNORECASE | re.DOTALL,
 )
 _IN_MARKDOWN = re.compile(
@@ -24,8 +26,9 @@ _IN_MARKDOWN = re.compile(
 )
 
 
-def mentioned_items(text: str, *, markdown: bool) -> list[int]:
-    found = (_item_id(match) for match in (_IN_MARKDOWN if markdown else _IN_HTML).finditer(text))
+def mentioned_items(ado: Ado, text: str, *, markdown: bool) -> list[int]:
+    matches = (_IN_MARKDOWN if markdown else _IN_HTML).finditer(text)
+    found = (_item_id(match) for match in matches if _is_here(ado, match.groupdict().get("place")))
     return list(dict.fromkeys(id for id in found if id))
 
 
@@ -53,6 +56,16 @@ def markdown_with_mentions(ado: Ado, text: str, *, escape_angles: bool = False) 
         return html.escape(match[0]) if match["angle"] and escape_angles else match[0]
 
     return _IN_MARKDOWN.sub(replacement, text)
+
+
+def _is_here(ado: Ado, place: str | None) -> bool:
+    """The same number in another organization is another item."""
+    if place is None:
+        return True
+    try:
+        return ado.organization.is_called(urljoin(f"{ado.organization.url}/", place))
+    except (ToolError, ValueError):
+        return False
 
 
 def _item_id(match: re.Match[str]) -> int | None:

@@ -1,28 +1,22 @@
 """From the arguments of a create or an update to a patch."""
 
-import re
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from ado_app.people import find_person
 from ado_app.places import GUID
+from ado_app.sprints import RELATIVE, find_sprint
 from ado_app.tools import mentions
 from ado_app.tools.arguments import WorkItemId
+from ado_app.tools.work_items import bodies, shapes
 from ado_app.tools.work_items import fields as f
-from ado_app.tools.work_items import shapes
 from ado_app.tools.work_items.patch import Patch, link_type_named, merged_tags
 from ado_app.tools.work_items.querying import in_project
 from ado_app.tools.work_items.reading import fetch_items
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
-from mcp_bridge.remote.client import rows_of
-from mcp_bridge.remote.redaction import redact_text
-from mcp_bridge.text.markdown import markdown_to_html
 from mcp_bridge.tools.arguments import Name, Names, Options, is_given
 from mcp_bridge.tools.parameters import Arg
-
-READ_BY_DEFAULT = 1200  # Characters of a body that get_work_item shows unasked.
-ENDS = 60  # Characters compared to tell whether a new body keeps the start or the end of the old one.
 
 
 @dataclass(frozen=True)
@@ -34,7 +28,7 @@ class Content(Options):
     acceptance_criteria: str | None = None
     assigned_to: Name | None = None
     area: Name | None = None
-    iteration: Name | None = None
+    iteration: Annotated[Name | None, Arg("a path, current or next")] = None
     priority: int | None = None
     original_estimate: float | None = None
     remaining_work: float | None = None
@@ -63,35 +57,39 @@ class Edit(Content):
 
 def apply_edit(patch: Patch, edit: Edit) -> None:
     id, rev = patch.item["id"], patch.item.get("rev")
-    if edit.expected_rev not in (None, rev):
+    if edit.expected_rev and edit.expected_rev != rev:
         raise ToolError(
             f"Work item {id} has moved on: it is at revision {rev}, not {edit.expected_rev}. Read it again."
         )
     if edit.parent and (edit.remove_parent or edit.parent == id):
         raise ToolError("parent cannot be the item itself, or come with remove_parent.")
-    values = _values(edit)
+    values = _values(patch, edit)
     if not (values or edit.parent or edit.remove_parent or edit.add_tags or edit.remove_tags or edit.clear):
         raise ToolError("No change was given. Pass the fields to set; to empty one, name it in `clear`.")
 
-    bodies = {name: str(values.pop(name)) for name in (*f.BODIES.values(), f.HISTORY) if name in values}
-    bodies = {name: _in_stored_format(patch, name, text, edit.format) for name, text in bodies.items()}
+    rich = [name for name, value in values.items() if bodies.is_body(patch.ado, patch.item, name, value)]
+    if edit.append and edit.fields and set(rich) <= {f.HISTORY}:
+        raise ToolError("append adds to rich-text fields only, and none is given. Pass the whole value without it.")
+    markdown = {name: shapes.holds_markdown(patch.item, name) for name in rich}
+    texts = {
+        name: bodies.in_stored_format(name, str(values.pop(name)), edit.format, markdown=markdown[name])
+        for name in rich
+    }
     mentioned = [
-        id
-        for name, text in bodies.items()
-        for id in mentions.mentioned_items(text, markdown=shapes.holds_markdown(patch.item, name))
+        id for name in rich for id in mentions.mentioned_items(patch.ado, texts[name], markdown=markdown[name])
     ]
     wanted = list(dict.fromkeys([*mentioned, *([edit.parent] if edit.parent else [])]))
     others = {item["id"]: item for item in fetch_items(patch.ado, wanted, [f.TITLE, f.PROJECT])}
 
     for name, value in values.items():
         _set_plain(patch, name, value)
-    for name, text in bodies.items():
+    for name, text in texts.items():
         _set_body(patch, name, text, edit, others)
     if edit.add_tags or edit.remove_tags:
         stored = f.split_tags(patch.item["fields"].get(f.TAGS))
         patch.set(f.TAGS, merged_tags(stored, edit.add_tags or (), edit.remove_tags or ()))
     for name in edit.clear or ():
-        _clear(patch, f.reference_name(name))
+        _clear(patch, patch.spelled(name))
     _set_parent(patch, edit, others)
     link_type = link_type_named(edit.link_type)
     for other in dict.fromkeys(mentioned):
@@ -100,11 +98,11 @@ def apply_edit(patch: Patch, edit: Edit) -> None:
             patch.linked.append(other)
 
 
-def _values(edit: Edit) -> Json:
+def _values(patch: Patch, edit: Edit) -> Json:
     values = {name: getattr(edit, argument, None) for argument, name in {**f.BY_ARGUMENT, "comment": f.HISTORY}.items()}
     values = {name: value for name, value in values.items() if value is not None}
     for name, value in (edit.fields or {}).items():
-        if (name := f.reference_name(name)) in values:
+        if (name := patch.spelled(name)) in values:
             raise ToolError(f"{name} is given both in `fields` and by its own argument.")
         if not is_given(value) or isinstance(value, dict | list):
             raise ToolError(f"{name} in `fields` needs text, a number or a boolean. To empty it, use `clear`.")
@@ -115,11 +113,8 @@ def _values(edit: Edit) -> Json:
 def _set_plain(patch: Patch, name: str, value: object) -> None:
     if name == f.ASSIGNED_TO:
         _assign(patch, str(value))
-    elif name == f.ITERATION and str(value).casefold() == "current":
-        url = patch.project.team(None).url("work/teamsettings/iterations")
-        if not (current := rows_of(patch.ado.get(url, {"$timeframe": "current"}))):
-            raise ToolError("The project's default team has no current iteration. Give a path.")
-        patch.set(name, current[0]["path"])
+    elif name == f.ITERATION and str(value).casefold() in RELATIVE:
+        patch.set(name, find_sprint(patch.project.team(None), str(value))["path"])
     elif name in (f.AREA, f.ITERATION) and f.PROJECT not in patch.written:
         patch.set(name, in_project(patch.project, str(value)))
     else:
@@ -130,7 +125,7 @@ def _assign(patch: Patch, wanted: str) -> None:
     if GUID.fullmatch(wanted) or "@" in wanted[1:]:
         account, shown = wanted, wanted
     else:
-        person = find_person(patch.ado, wanted)
+        person = find_person(patch.ado, wanted, patch.project.name)
         account, shown = person.account, person.name
     stored = patch.item["fields"].get(f.ASSIGNED_TO)
     unchanged = isinstance(stored, dict) and account.casefold() in (
@@ -141,46 +136,26 @@ def _assign(patch: Patch, wanted: str) -> None:
 
 
 def _clear(patch: Patch, name: str) -> None:
-    if "." not in name:  # Clearing a field that is already empty sends nothing, so a typo would pass for success.
+    # Clearing a field that is already empty sends nothing, so a typo would pass for success.
+    if "." not in name:
         raise ToolError(f"clear takes reference names or these: {', '.join(f.BY_ARGUMENT)}. Not {name!r}.")
+    if name not in patch.item["fields"] and name not in f.BY_ARGUMENT.values():
+        patch.ado.get(patch.ado.url("wit/fields/{}", name))
     patch.set(name, None)
-
-
-def _in_stored_format(patch: Patch, name: str, text: str, given_format: str) -> str:
-    if not shapes.holds_markdown(patch.item, name):
-        return text if given_format == "html" else markdown_to_html(text)
-    if given_format == "html":
-        raise ToolError(f"{name} of this item is stored as Markdown. Send it with format=markdown.")
-    return text
 
 
 def _set_body(patch: Patch, name: str, text: str, edit: Edit, others: dict[int, Json]) -> None:
     markdown = shapes.holds_markdown(patch.item, name)
-    if markdown:
-        text = mentions.markdown_with_mentions(patch.ado, text, escape_angles=True)
-    else:
-        urls = {id: shapes.web_url(patch.ado, other) for id, other in others.items()}
-        text = mentions.html_with_mentions(patch.ado, text, urls.get)
+    text = bodies.with_mentions(patch.ado, text, others, markdown=markdown)
     stored = "" if name == f.HISTORY else patch.item["fields"].get(name) or ""
     if stored and edit.append:
         text = stored + ("\n\n" if markdown else "") + text
-    elif stored and not edit.overwrite and (loss := _unread_loss(name, stored, text, markdown)):
+    elif stored and not edit.overwrite and (loss := bodies.unread_loss(stored, text, markdown=markdown)):
         raise ToolError(
             f"Replacing {name} would drop {loss}. Use append=true to add to it, "
             "or read it whole (body_limit=0) and pass overwrite=true."
         )
     patch.set(name, text)
-
-
-def _unread_loss(name: str, stored: str, new: str, markdown: bool) -> str | None:
-    """What a replacement would lose that the caller may never have seen."""
-    old, kept = (re.sub(r"\W", "", shapes.field_text(name, text, markdown=markdown)) for text in (stored, new))
-    is_long = len(shapes.field_text(name, stored, markdown=markdown)) > READ_BY_DEFAULT
-    if old[-ENDS:] not in kept and (is_long or (len(old) > 2 * ENDS and old[:ENDS] in kept)):
-        return "the end of its text"
-    if len(re.findall(r"<img\b|!\[", stored)) > len(re.findall(r"<img\b|!\[", new)):
-        return "an image"
-    return "a secret that reads do not show" if redact_text(stored) != stored and redact_text(new) == new else None
 
 
 def _set_parent(patch: Patch, edit: Edit, others: dict[int, Json]) -> None:

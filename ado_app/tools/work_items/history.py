@@ -1,6 +1,7 @@
 from collections import deque
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import takewhile
 from typing import Annotated, TypedDict
 
 from ado_app.client import Ado
@@ -53,7 +54,7 @@ class Wanted(Options):
 @tool("work_items", "default")
 def get_work_item_history(ado: Ado, ids: Annotated[WorkItemIds, Arg(most=50)], wanted: Wanted) -> Histories:
     """Who changed what on work items, newest first: fields, comments and links."""
-    items = fetch_items(ado, ids, [f.TITLE])
+    items = fetch_items(ado, ids)
     found = {item["id"] for item in items}
     histories = each(lambda item: _history(ado, item, wanted), items)
     return Histories(workItems=Rows(histories), notFound=[id for id in ids if id not in found])
@@ -62,8 +63,10 @@ def get_work_item_history(ado: Ado, ids: Annotated[WorkItemIds, Arg(most=50)], w
 def _history(ado: Ado, item: Json, wanted: Wanted) -> History:
     # They arrive oldest first, and the newest matter most.
     updates = deque(ado.by_skip(ado.url("wit/workItems/{}/updates", item["id"])), maxlen=NEWEST_UPDATES + 1)
-    chosen = [update for update in reversed(updates) if _is_wanted(ado, update, wanted)]
-    changes = [change for update in chosen if (change := _change(update, wanted))]
+    # An update that only links may have no date, but it is no newer than the one after it.
+    recent = takewhile(lambda update: not _is_before(update, wanted.since), reversed(updates))
+    chosen = [update for update in recent if _is_by(ado, update, wanted.by)]
+    changes = [change for update in chosen if (change := _change(item, update, wanted))]
     bookkeeping = sum(name in BOOKKEEPING for update in chosen for name in update.get("fields") or ())
     return History(
         id=item["id"],
@@ -79,22 +82,25 @@ def _date(update: Json) -> str | None:
     return ((update.get("fields") or {}).get(f.CHANGED) or {}).get("newValue")
 
 
-def _is_wanted(ado: Ado, update: Json, wanted: Wanted) -> bool:
-    if wanted.since and (date := parse_time(_date(update))) and date < wanted.since:
-        return False
-    person, by = update.get("revisedBy") or {}, (wanted.by or "").casefold()
-    if by == "me":
+def _is_before(update: Json, since: datetime | None) -> bool:
+    date = parse_time(_date(update))
+    return bool(since and date and date < since)
+
+
+def _is_by(ado: Ado, update: Json, wanted: str | None) -> bool:
+    person, by = update.get("revisedBy") or {}, (wanted or "").casefold()
+    if by in ("me", "@me"):
         return person.get("id") == ado.identity().id
     return by in f"{display_name(person)} {person.get('uniqueName') or ''}".casefold()
 
 
-def _change(update: Json, wanted: Wanted) -> Json | None:
+def _change(item: Json, update: Json, wanted: Wanted) -> Json | None:
     only = {f.reference_name(name).casefold() for name in wanted.fields or ()}
     edits, links = dict(update.get("fields") or {}), update.get("relations") or {}
     comment = shapes.field_text(f.HISTORY, edits.pop(f.HISTORY, {}).get("newValue"))
     said = {
         "fields": {
-            name: _edit(name, edit, wanted.body_limit)
+            name: _edit(name, edit, wanted.body_limit, markdown=shapes.holds_markdown(item, name))
             for name, edit in edits.items()
             if (name.casefold() in only if only else name not in BOOKKEEPING)
         },
@@ -107,7 +113,9 @@ def _change(update: Json, wanted: Wanted) -> Json | None:
     return {"rev": update.get("rev"), "by": display_name(update.get("revisedBy")), "date": stamp(_date(update)), **said}
 
 
-def _edit(name: str, edit: Json, body_limit: int) -> Json:
+def _edit(name: str, edit: Json, body_limit: int, *, markdown: bool) -> Json:
     old, new = edit.get("oldValue"), edit.get("newValue")
-    before, after = (shapes.clip_value(shapes.field_text(name, value), body_limit) for value in (old, new))
+    markdown = markdown and not shapes.looks_like_html(new)  # It was HTML before someone switched it.
+    texts = (shapes.field_text(name, value, markdown=markdown) for value in (old, new))
+    before, after = (shapes.clip_value(text, body_limit) for text in texts)
     return {"from": None if shapes.is_rich_text(name, new) else before, "to": after, "cleared": new in (None, "")}

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 from ado_app.client import Ado
@@ -43,13 +44,25 @@ class Patch:
     def changes_links(self) -> bool:
         return bool(self._added or self._removed)
 
+    @property
+    def other_ends(self) -> list[int]:
+        """The work items that gain or lose a link through this patch."""
+        links = [*self._added, *(self.relations[index] for index in self._removed)]
+        return [id for link in links if (id := shapes.linked_id(link))]
+
+    def spelled(self, name: str) -> str:
+        """A field's name as the item, or else this patch, already has it."""
+        name = f.reference_name(name)
+        return next(
+            (known for known in (*self.item["fields"], *self.written) if known.casefold() == name.casefold()), name
+        )
+
     def set(self, name: str, value: Any, shown: Any = None) -> None:
         """None clears the field. `shown` is the value as people should see it, if that differs."""
         if not re.fullmatch(r"[\w. -]+", name):
             raise ToolError(f"{name!r} is not a field's reference name, such as Custom.Risk.")
-        if name in self.written:
+        if (name := self.spelled(name)) in self.written:
             raise ToolError(f"{name} is given more than once. Say one thing about each field.")
-        name = next((stored for stored in self.item["fields"] if stored.casefold() == name.casefold()), name)
         self.written.append(name)
         stored = None if name == f.HISTORY else self.item["fields"].get(name)
         if value == stored or (name == f.TAGS and f.split_tags(value) == f.split_tags(stored)):
@@ -108,9 +121,12 @@ class Patch:
         request = Request("PATCH", self.ado.url("wit/workitems/{}", id), {"$expand": "relations"}, body, JSON_PATCH)
 
         def explain(error: ToolError) -> ToolError:
-            if isinstance(error, ServiceError) and error.status in (409, 412):
-                return ToolError(f"Work item {id} moved on from revision {rev}, so nothing changed. Read it again.")
-            return error
+            if not (isinstance(error, ServiceError) and error.status in (409, 412)):
+                return error
+            now = ""
+            with suppress(ToolError):
+                now = f" to {self.ado.get(request.url, {'fields': 'System.Rev'})['rev']}"
+            return ToolError(f"Work item {id} moved on from revision {rev}{now}, so nothing changed. Read it again.")
 
         return [Step(request, f"work item {id}", explain=explain)]
 

@@ -1,3 +1,4 @@
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -5,6 +6,7 @@ from typing import Annotated
 
 from ado_app.client import Ado
 from ado_app.places import Project, Team
+from ado_app.sprints import RELATIVE, find_sprint
 from ado_app.tools.arguments import ProjectName
 from ado_app.tools.work_items import fields as f
 from ado_app.tools.work_items import shapes
@@ -29,7 +31,7 @@ class Filters(Options):
     assigned_to: Annotated[Name | None, Arg("me, an address, or part of a name")] = None
     changed_since: datetime | None = None
     title_contains: str | None = None
-    iteration: Annotated[Name | None, Arg("a path, or current")] = None
+    iteration: Annotated[Name | None, Arg("a path, current or next")] = None
     area: Name | None = None
     tags: Annotated[Names | None, Arg("all of these, comma-separated")] = None
 
@@ -49,11 +51,26 @@ def list_work_items(
     place = ado.project(project)
     chosen_team = place.team(team) if team else None
     query = wiql or _build_query(place, chosen_team, filters)
-    url = (chosen_team or place).url("wit/wiql")
-    found = ado.post(url, {"query": query}, {"$top": skip + limit + 1, "timePrecision": True})
+    options = query_options(query, skip + limit)
+    found = ado.post(query_place(place, chosen_team, query).url("wit/wiql"), {"query": query}, options)
     page = query_page(ado, found, fields, limit, skip, wiql=None if wiql else query)
     fixed = [name for name in ("type", "state") if not wiql and len(getattr(filters, name) or ()) == 1]
     return page.without(*fixed).sharing(*shapes.SHARED_BY_ROWS)
+
+
+def query_options(wiql: str, rows: int) -> Json:
+    return {
+        # A link query counts links, and several can lead to one item.
+        "$top": None if re.search(r"\bfrom\s+workitemlinks\b", wiql, re.IGNORECASE) else rows + 1,
+        # A time of day is refused without it, but with it a bare date means midnight instead of the whole day.
+        "timePrecision": bool(re.search(r"\d[T ]\d\d?:\d\d", wiql)) or None,
+    }
+
+
+def query_place(project: Project, team: Team | None, wiql: str) -> Project | Team:
+    """@CurrentIteration is that of the team in the route."""
+    uses_default_team = project.ado.profile.default_team and "@currentiteration" in wiql.lower()
+    return team or (project.team(None) if uses_default_team else project)
 
 
 def query_page(
@@ -110,10 +127,12 @@ def _conditions(project: Project, team: Team | None, filters: Filters) -> Iterat
         yield f"[{f.CHANGED}] >= '{stamp(filters.changed_since)}'"
     if filters.title_contains:
         yield f"[{f.TITLE}] CONTAINS {literal(filters.title_contains)}"
-    if filters.iteration:
-        is_current = filters.iteration.casefold() == "current"
-        test = "= @CurrentIteration" if is_current else f"UNDER {literal(in_project(project, filters.iteration))}"
-        yield f"[{f.ITERATION}] {test}"
+    if (iteration := filters.iteration or "").casefold() == "current":
+        yield f"[{f.ITERATION}] = @CurrentIteration"
+    elif iteration.casefold() in RELATIVE:
+        yield f"[{f.ITERATION}] = {literal(find_sprint(team or project.team(None), iteration)['path'])}"
+    elif iteration:
+        yield f"[{f.ITERATION}] UNDER {literal(in_project(project, iteration))}"
     if filters.area:
         yield f"[{f.AREA}] UNDER {literal(in_project(project, filters.area))}"
     for tag in filters.tags or ():

@@ -52,7 +52,7 @@ def get_work_item(
     found, more = comments
     return {
         **_with_relations(ado, item, body_limit),
-        "comments": [_comment(comment, body_limit) for comment in found if not comment.get("isDeleted")],
+        "comments": [shown_comment(comment, body_limit) for comment in found if not comment.get("isDeleted")],
         "moreComments": more,
         "skipped": {"deleted": sum(bool(comment.get("isDeleted")) for comment in found) or None},
     }
@@ -109,8 +109,12 @@ def _with_relations(ado: Ado, item: Json, body_limit: int) -> WorkItem:
     }
 
 
-def _comment(comment: Json, body_limit: int) -> Json:
-    text = shapes.field_text(f.HISTORY, comment.get("text"), markdown=str(comment.get("format")).lower() == "markdown")
+def holds_markdown_comment(comment: Json) -> bool:
+    return str(comment.get("format")).lower() == "markdown"
+
+
+def shown_comment(comment: Json, body_limit: int) -> Json:
+    text = shapes.field_text(f.HISTORY, comment.get("text"), markdown=holds_markdown_comment(comment))
     return {
         "id": comment.get("id") or comment.get("commentId"),
         "author": display_name(comment.get("createdBy")),

@@ -1,5 +1,6 @@
 """Work items as results."""
 
+import html
 import re
 from collections.abc import Sequence
 from typing import Any, TypedDict
@@ -18,12 +19,14 @@ SHARED_BY_ROWS = ("type", "state", "assignedTo", "areaPath", "iterationPath", "p
 
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z")
 _HTML = re.compile(r"</(div|p|li|span|b|a|td|h\d|pre)>|<(br|img)\b", re.IGNORECASE)
+_TAG = re.compile(r"(?<!@)<|@<(?![0-9a-f-]{36}>)", re.IGNORECASE)  # Any < but that of a mention.
 _ARTIFACTS = {
     "workItemId": r"/_apis/wit/workitems/(\d+)$",
     "pullRequest": r"^vstfs:///git/pullrequestid/.*/(\d+)$",
     "commit": r"^vstfs:///git/commit/.*/(\w+)$",
     "branch": r"^vstfs:///git/ref/[^/]+/[^/]+/GB(.+)$",
     "build": r"^vstfs:///build/build/(\d+)$",
+    "wikiPage": r"^vstfs:///wiki/wikipage/[^/]+/[^/]+(/.+)$",
     "changeset": r"^vstfs:///versioncontrol/changeset/(\d+)$",
 }
 
@@ -136,20 +139,26 @@ def field_text(name: str, value: Any, *, markdown: bool = False) -> Any:
     if markdown:  # The service stores its angle brackets escaped.
         return value.replace("&lt;", "<").replace("&gt;", ">")
     if is_rich_text(name, value):
-        return html_to_text(value)
+        # Not every reply says which fields are Markdown, and read as HTML that would lose its lines.
+        return html_to_text(value) if _TAG.search(value) else html.unescape(value).strip()
     return stamp(value) if _TIMESTAMP.fullmatch(value) else value
 
 
 def is_rich_text(name: str, value: Any) -> bool:
-    return name in (*f.BODIES.values(), f.HISTORY) or (isinstance(value, str) and bool(_HTML.search(value)))
+    return name in (*f.BODIES.values(), f.HISTORY) or looks_like_html(value)
+
+
+def looks_like_html(value: Any) -> bool:
+    return isinstance(value, str) and bool(_HTML.search(value))
 
 
 def relation(link: Json) -> Json:
     """A link's name, and what it points at: an id that another tool takes, where there is one."""
     named = {"name": (link.get("attributes") or {}).get("name") or link["rel"]}
+    elsewhere = link["rel"] == "Hyperlink" or ".Remote." in link["rel"]  # An id in these is not one of ours.
     for key, pattern in _ARTIFACTS.items():
-        if found := re.search(pattern, unquote(link["url"]), re.IGNORECASE):
-            return {**named, key: found[1] if key in ("commit", "branch") else int(found[1])}
+        if not elsewhere and (found := re.search(pattern, unquote(link["url"]), re.IGNORECASE)):
+            return {**named, key: found[1] if key in ("commit", "branch", "wikiPage") else int(found[1])}
     return {**named, "type": unless(named["name"], link["rel"]), "url": link["url"]}
 
 

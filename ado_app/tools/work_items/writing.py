@@ -9,6 +9,7 @@ from ado_app.tools.work_items.editing import Content, Edit, apply_edit
 from ado_app.tools.work_items.patch import JSON_PATCH, Patch
 from ado_app.tools.work_items.reading import fetch_item
 from ado_app.tools.work_items.shapes import WorkItem
+from ado_app.tools.work_items.types import find_type
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
 from mcp_bridge.remote.messages import Reply, Request
@@ -28,7 +29,7 @@ def create_work_item(
 ) -> Plan[WorkItem]:
     """Create a work item. Bodies are Markdown; #123 links an item and @<address> mentions a person."""
     place = ado.project(project)
-    kind = ado.resolve("work item type", type, lambda: ado.rows(place.url("wit/workitemtypes")), within=place.name)
+    kind = find_type(place, type)
     patch = Patch(place)
     apply_edit(patch, Edit(**vars(content), title=title, add_tags=tags))
     request = Request("POST", place.url("wit/workitems/${}", kind["name"]), {}, patch.operations(), JSON_PATCH)
@@ -66,7 +67,8 @@ def plan_update(patch: Patch, *, full: bool = False) -> Plan[WorkItem]:
         return {**shown, "relations": list(map(shapes.relation, relations)), "linked": patch.linked}
 
     check = f"Read it with get_work_item_history ids={patch.item['id']}."
-    return Plan(item_target(patch), patch.changes, patch.steps(), report, check)
+    facts = {"workItemRevisions": {patch.item["id"]: patch.item["rev"]}}
+    return Plan(item_target(patch), patch.changes, patch.steps(), report, check, facts=facts)
 
 
 def item_target(patch: Patch) -> Target:

@@ -1,0 +1,63 @@
+"""Writing rich text: in the form that its field stores, and never over parts that the caller has not seen."""
+
+import html
+import re
+from collections.abc import Mapping
+
+from ado_app.client import Ado
+from ado_app.tools import mentions
+from ado_app.tools.work_items import fields as f
+from ado_app.tools.work_items import shapes
+from mcp_bridge import Json
+from mcp_bridge.errors import ToolError
+from mcp_bridge.remote.redaction import redact_text
+from mcp_bridge.text.markdown import markdown_to_html
+
+MAX_CHARACTERS = 1_000_000  # The service's own limit.
+READ_BY_DEFAULT = 1200  # Characters of a body that get_work_item shows unasked.
+ENDS = 60  # Characters compared to tell whether a new body keeps the start or the end of the old one.
+XML_FIELDS = [f"microsoft.vsts.tcm.{name}" for name in ("steps", "parameters", "localdatasource")]  # Typed as HTML.
+
+
+def is_body(ado: Ado, item: Json, name: str, value: object) -> bool:
+    """Whether the field holds rich text. Its definition is read only when the answer changes what is sent."""
+    if name in (*f.BODIES.values(), f.HISTORY):
+        return True
+    if name in f.BY_ARGUMENT.values() or name.casefold() in XML_FIELDS or not isinstance(value, str):
+        return False
+    stored = item["fields"].get(name)
+    if shapes.holds_markdown(item, name):
+        return True
+    if re.fullmatch(r"(\w[\w ,./-]*)?", value) and not shapes.is_rich_text(name, stored):
+        return False
+    return bool(ado.get(ado.url("wit/fields/{}", name)).get("type") == "html")
+
+
+def in_stored_format(name: str, text: str, given_format: str, *, markdown: bool) -> str:
+    if len(text) > MAX_CHARACTERS:
+        raise ToolError(f"{name} is longer than the limit of {MAX_CHARACTERS:,} characters. Attach it as a file.")
+    if not markdown:
+        return text if given_format == "html" else markdown_to_html(text)
+    if given_format == "html":
+        raise ToolError(f"{name} of this item is stored as Markdown. Send it with format=markdown.")
+    return text
+
+
+def with_mentions(ado: Ado, text: str, items: Mapping[int, Json], *, markdown: bool) -> str:
+    if markdown:
+        return mentions.markdown_with_mentions(ado, text, escape_angles=True)
+    return mentions.html_with_mentions(ado, text, {id: shapes.web_url(ado, item) for id, item in items.items()}.get)
+
+
+def unread_loss(stored: str, new: str, *, markdown: bool) -> str | None:
+    """What a replacement would lose that the caller may never have seen, or saw only as plain text."""
+    read, rewritten = (shapes.field_text(f.HISTORY, text, markdown=markdown) for text in (stored, new))
+    old, kept = (re.sub(r"\W", "", text) for text in (read, rewritten))
+    if old[-ENDS:] not in kept and (len(read) > READ_BY_DEFAULT or (len(old) > 2 * ENDS and old[:ENDS] in kept)):
+        return "the end of its text"
+    parts = {"an image": r"!\[[^\[\]]*\]\(" if markdown else r"<img\b", "a table": r"<table\b"}
+    for part, pattern in parts.items():
+        if len(re.findall(pattern, stored, re.IGNORECASE)) > len(re.findall(pattern, new, re.IGNORECASE)):
+            return part
+    hides_secret = any(redact_text(text) != text for text in (stored, html.unescape(stored)))
+    return "a secret that reads do not show" if hides_secret and redact_text(new) == new else None

@@ -1,0 +1,153 @@
+"""Changing many work items in one write."""
+
+import inspect
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
+from typing import Annotated
+
+from ado_app.client import Ado
+from ado_app.links import Link, is_link
+from ado_app.tools.work_items import fields as f
+from ado_app.tools.work_items import shapes
+from ado_app.tools.work_items.editing import Edit, apply_edit
+from ado_app.tools.work_items.patch import Patch
+from ado_app.tools.work_items.reading import fetch_items
+from ado_app.tools.work_items.writing import written
+from mcp_bridge import Json
+from mcp_bridge.errors import SignInError, ToolError, Unavailable
+from mcp_bridge.remote.messages import Reply
+from mcp_bridge.remote.shared_reads import sharing_reads
+from mcp_bridge.threads import each
+from mcp_bridge.tools.arguments import check_arguments, is_given, parameters_of
+from mcp_bridge.tools.declaration import tool
+from mcp_bridge.tools.names import listed
+from mcp_bridge.tools.parameters import Arg, Parameter
+from mcp_bridge.tools.results import Page
+from mcp_bridge.writes.plan import Plan, Step, Target
+
+MAX_ITEMS = 200
+IDS = Parameter.of("id", Annotated[list[int], Arg(csv=True, most=MAX_ITEMS)], inspect.Parameter.empty)
+
+
+@tool("work_items", gate="write", destructive=True)
+def update_work_items(
+    ado: Ado,
+    updates: Annotated[
+        list[Json],
+        Arg('update_work_item\'s arguments; id may be a list: {"id":[1,2],"iteration":"next"}', most=MAX_ITEMS),
+    ],
+) -> Plan[Page[Json]]:
+    """Change up to 200 work items as one write, with an outcome for each."""
+    patches = _patches(ado, _edits(ado, updates))
+    changing = [patch for patch in patches if patch.operations()]
+
+    def report(replies: Sequence[Reply]) -> Page[Json]:
+        stored = {item["id"]: item for item in (reply.json() for reply in replies)}
+        rows = (_row(patch, stored[patch.item["id"]]) for patch in changing)
+        unchanged = [patch.item["id"] for patch in patches if patch not in changing]
+        return Page("updated", rows, MAX_ITEMS, alreadySo=unchanged).sharing("state", "fields", "parent")
+
+    ids = [str(patch.item["id"]) for patch in patches]
+    projects = ", ".join(sorted({patch.project.name for patch in patches}))
+    scopes = {repr(scope): scope for patch in patches for scope in patch.scopes}
+    return Plan(
+        Target(f"Work items {listed(ids)} in {projects}", list(scopes.values()), title=f"{len(ids)} work items"),
+        [replace(change, name=f"{_label(patch)}: {change.name}") for patch in changing for change in patch.changes],
+        ordered_steps(changing),
+        report,
+        check="Read them with get_work_items.",
+        independent=True,
+        facts={"workItemRevisions": {patch.item["id"]: patch.item["rev"] for patch in changing}},
+    )
+
+
+def ordered_steps(patches: Sequence[Patch]) -> list[Step]:
+    """A link can revise the item at its other end, which would then fail its own revision test, so that goes first."""
+    by_id = {patch.item["id"]: patch for patch in patches}
+    try:
+        order = list(
+            TopologicalSorter({id: sorted(by_id.keys() & p.other_ends) for id, p in by_id.items()}).static_order()
+        )
+    except CycleError as cycle:
+        ids = listed(map(str, sorted(set(cycle.args[1]))))
+        raise ToolError(f"Work items {ids} each change a link to the next. Give a link from one end only.") from None
+    linked = {end for id, patch in by_id.items() if patch.other_ends for end in (id, *patch.other_ends)}
+    return [replace(step, lane="linked" if id in linked else str(id)) for id in order for step in by_id[id].steps()]
+
+
+def _edits(ado: Ado, updates: list[Json]) -> dict[int, Edit]:
+    parameters = {"id": IDS, **parameters_of(Edit)}
+    pairs: list[tuple[int, Edit]] = []
+    for number, update in enumerate(updates, 1):
+        try:
+            ids = [_unlinked(ado, id) for id in IDS.split(update["id"])] if is_given(update.get("id")) else None
+            given = {**update, "id": ids, "parent": _unlinked(ado, update.get("parent"))}
+            checked = check_arguments("An update", parameters, given)
+        except ToolError as error:
+            raise ToolError(f"Entry {number} of updates: {error}") from None
+        edit = Edit(**{name: value for name, value in checked.items() if name != "id"})
+        pairs += [(id, edit) for id in checked["id"]]
+    if len(pairs) > MAX_ITEMS:
+        raise ToolError(f"updates takes at most {MAX_ITEMS} work items, not {len(pairs)}.")
+    if repeated := [str(id) for id, times in Counter(id for id, _ in pairs).items() if times > 1]:
+        raise ToolError(f"Named more than once: {listed(repeated)}. Put all of an item's changes in one entry.")
+    return dict(pairs)
+
+
+def _unlinked(ado: Ado, value: object) -> object:
+    """The id in a pasted link."""
+    if not is_link(value):
+        return value
+    link = Link.parse(str(value))
+    if not ado.organization.is_called(link.place):
+        raise ToolError(f"A link points outside {ado.organization.name}. Pass `organization`, or give ids.")
+    return link.find("work item") or value
+
+
+def _patches(ado: Ado, edits: dict[int, Edit]) -> list[Patch]:
+    """One for every item, or an error that names each item at fault."""
+    items = {item["id"]: item for item in fetch_items(ado, list(edits), relations=True)}
+    problems: dict[int, str] = {id: "It does not exist or cannot be read." for id in edits if id not in items}
+
+    def build(item: Json) -> Patch:
+        patch = Patch.of(ado, item)
+        try:
+            apply_edit(patch, edits[item["id"]])
+        except (SignInError, Unavailable):
+            raise
+        except ToolError as error:
+            problems[item["id"]] = str(error)
+        return patch
+
+    with sharing_reads():
+        patches = each(build, items.values())
+    if problems:
+        by_cause = {
+            cause: [id for id in edits if problems.get(id) == cause] for cause in sorted(set(problems.values()))
+        }
+        causes = [{"ids": ids, "error": cause} for cause, ids in by_cause.items()]
+        raise ToolError("Nothing was sent. Fix these or leave them out.", problems=causes)
+    return patches
+
+
+def _label(patch: Patch) -> str:
+    return f"{patch.item['id']} ({patch.item['fields'][f.TITLE][:60]})"
+
+
+def _row(patch: Patch, stored: Json) -> Json:
+    shown = written(patch, stored)
+    return {
+        "id": shown["id"],
+        "rev": shown["rev"],
+        "title": shown["title"] if f.TITLE in patch.written else None,
+        "state": shown["state"] if f.STATE in patch.written else None,
+        "fields": shown["fields"],
+        "parent": next(
+            (shapes.linked_id(link) for link in stored.get("relations") or () if link["rel"] == f.PARENT), None
+        )
+        if patch.other_ends
+        else None,
+        "linked": patch.linked,
+    }

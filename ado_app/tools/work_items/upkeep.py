@@ -1,0 +1,95 @@
+"""Editing a comment, and deleting an item."""
+
+from typing import Annotated, Literal, TypedDict
+
+from ado_app.client import Ado
+from ado_app.tools import mentions
+from ado_app.tools.arguments import WorkItemId
+from ado_app.tools.work_items import bodies, shapes
+from ado_app.tools.work_items import fields as f
+from ado_app.tools.work_items.patch import Patch
+from ado_app.tools.work_items.reading import fetch_item, fetch_items, holds_markdown_comment, shown_comment
+from ado_app.tools.work_items.writing import ECHO_LIMIT, item_target
+from mcp_bridge import Json
+from mcp_bridge.errors import ToolError
+from mcp_bridge.remote.messages import Reply, Request
+from mcp_bridge.text.hidden import without_hidden
+from mcp_bridge.tools.declaration import tool
+from mcp_bridge.tools.parameters import Arg
+from mcp_bridge.writes.plan import Change, Plan, Step
+
+
+class Deleted(TypedDict):
+    id: int
+    title: str
+    status: str
+    undo: str | None
+
+
+@tool("work_items", gate="write", destructive=True)
+def update_work_item_comment(
+    ado: Ado,
+    id: WorkItemId,
+    comment_id: int,
+    text: str,
+    format: Literal["markdown", "html"] = "markdown",
+    overwrite: Annotated[bool, Arg("even if that drops unread text or images")] = False,
+) -> Plan[Json]:
+    """Replace the text of a work item comment."""
+    patch = Patch.of(ado, fetch_item(ado, id))
+    url = patch.project.url("wit/workItems/{}/comments/{}", id, comment_id)
+    stored = ado.get(url)
+    markdown = holds_markdown_comment(stored)
+    text = bodies.in_stored_format("The comment", text, format, markdown=markdown)
+    mentioned = fetch_items(ado, mentions.mentioned_items(ado, text, markdown=markdown), [f.PROJECT])
+    text = bodies.with_mentions(ado, text, {item["id"]: item for item in mentioned}, markdown=markdown)
+    if not overwrite and (loss := bodies.unread_loss(stored["text"], text, markdown=markdown)):
+        raise ToolError(
+            f"Replacing the comment would drop {loss}. Read it whole (body_limit=0), then pass overwrite=true."
+        )
+    before, after = (shapes.field_text(f.HISTORY, body, markdown=markdown) for body in (stored["text"], text))
+    request = Request("PATCH", url, {"format": "markdown" if markdown else None}, {"text": text})
+    return Plan(
+        item_target(patch),
+        [Change(f"Comment {comment_id}", before, after)],
+        [] if text == stored["text"] else [Step(request)],
+        lambda replies: {"id": id, "comment": shown_comment(replies[0].json() if replies else stored, ECHO_LIMIT)},
+        check=f"Read it with get_work_item id={id} include_comments=true.",
+    )
+
+
+@tool("work_items", gate="delete", destructive=True)
+def delete_work_item(
+    ado: Ado,
+    id: WorkItemId,
+    destroy: Annotated[bool, Arg("for good; needs confirm_title")] = False,
+    confirm_title: str | None = None,
+) -> Plan[Deleted]:
+    """Move a work item to the recycle bin, or destroy it."""
+    patch = Patch.of(ado, fetch_item(ado, id, relations=True))
+    title = patch.item["fields"][f.TITLE]
+    if (destroy or confirm_title) and (confirm_title or "").strip() != without_hidden(title).strip():
+        raise ToolError(
+            f"confirm_title must be the exact title of work item {id}. Read it to be sure that it is the one."
+        )
+    if patch.item["fields"][f.TYPE] == "Test Case":
+        raise ToolError(f"Work item {id} is a test case, which has no recycle bin. Use delete_test_case.")
+    status = "destroyed" if destroy else "in the recycle bin"
+    changes = [Change("Place", patch.project.name, "destroyed with all its history, for good" if destroy else status)]
+    if children := [shapes.linked_id(link) for link in patch.relations if link["rel"] == f.LINK_TYPES["Child"]]:
+        changes.append(Change("Children", children, "kept, without a parent"))
+    undo = None if destroy else f"update_work_item id={id} restore=true"
+    return Plan(
+        item_target(patch),
+        changes,
+        [Step(Request("DELETE", ado.url("wit/workitems/{}", id), {"destroy": destroy or None}), verify=_was_deleted)],
+        lambda _: Deleted(id=id, title=title, status=status, undo=undo),
+        check=f"Look for it with get_work_item id={id}.",
+    )
+
+
+def _was_deleted(reply: Reply) -> None:
+    """The reply carries a status of its own."""
+    told = reply.json() if reply.content else None
+    if told and (told.get("code") or 200) >= 400:
+        raise ToolError(f"Azure DevOps did not delete it ({told['code']}): {told.get('message')}")
