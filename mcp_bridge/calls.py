@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 from mcp_bridge.errors import Cancelled
 
 if TYPE_CHECKING:
+    from mcp_bridge.models import Wait
     from mcp_bridge.service import Service
 
 # Many processes share one log, so each counts from its own random start.
@@ -26,6 +27,7 @@ class Caller:
 
     name: str
     patient: bool = False  # It will sit through a long call.
+    takes_tasks: bool = False  # It takes a handle to a wait, and asks for the result later.
     toolsets: str = ""
     default_toolsets: str = "default"
     read_only: bool = False
@@ -47,6 +49,11 @@ class Call:
     req: int = field(default_factory=lambda: next(_request_ids))
     cancelled: threading.Event = field(default_factory=threading.Event)
     after_delivery: list[Callable[[], object]] = field(default_factory=list)
+    task: Wait | None = None  # Set when the answer is a handle to this wait.
+
+    def afresh(self) -> Call:
+        """For work that goes on under this call's name whether or not the call is cancelled."""
+        return Call(self.service, self.caller, self.req)
 
 
 current_call: ContextVar[Call | None] = ContextVar("current_call", default=None)

@@ -2,6 +2,7 @@ import django.core.validators
 import django.db.models.deletion
 import django.utils.timezone
 import mcp_bridge.models.base
+import mcp_bridge.models.waits
 import mcp_bridge.models.writes
 from django.db import migrations, models
 
@@ -125,6 +126,30 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name='Poll',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('owner', models.CharField(blank=True, max_length=63)),
+                ('key', models.CharField(max_length=64)),
+                ('topics', models.TextField(blank=True)),
+                ('version', models.BigIntegerField(default=0)),
+                ('round', models.BigIntegerField(default=0)),
+                ('due', models.DateTimeField(default=django.utils.timezone.now)),
+                ('held_until', models.DateTimeField(default=django.utils.timezone.now)),
+                ('hinted', models.BooleanField(default=False)),
+                ('adopted', models.BooleanField(default=False)),
+                ('state', models.TextField(blank=True)),
+                ('state_round', models.BigIntegerField(default=0)),
+                ('polled_at', models.DateTimeField(null=True)),
+                ('polled_by', models.CharField(blank=True, max_length=300)),
+                ('failures', models.IntegerField(default=0)),
+                ('fault', models.TextField(blank=True)),
+            ],
+            options={
+                'default_permissions': (),
+            },
+        ),
+        migrations.CreateModel(
             name='Profile',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -160,6 +185,48 @@ class Migration(migrations.Migration):
             options={
                 'verbose_name': 'server options',
                 'verbose_name_plural': 'server options',
+            },
+        ),
+        migrations.CreateModel(
+            name='Subscription',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('owner', models.CharField(blank=True, max_length=63)),
+                ('identity_key', models.CharField(max_length=64)),
+                ('topic', models.CharField(max_length=600)),
+                ('remote_id', models.CharField(blank=True, max_length=100)),
+                ('secret_digest', models.CharField(blank=True, db_index=True, max_length=64)),
+                ('expires', models.DateTimeField()),
+            ],
+            options={
+                'default_permissions': (),
+            },
+        ),
+        migrations.CreateModel(
+            name='Wait',
+            fields=[
+                ('id', models.CharField(default=mcp_bridge.models.waits.new_wait_id, max_length=32, primary_key=True, serialize=False)),
+                ('owner', models.CharField(blank=True, max_length=63)),
+                ('service', models.CharField(max_length=20)),
+                ('tool', models.CharField(max_length=60)),
+                ('label', models.TextField(verbose_name='waits for')),
+                ('arguments', models.TextField()),
+                ('profile', models.CharField(max_length=50)),
+                ('default_project', models.TextField(blank=True)),
+                ('identity', models.TextField()),
+                ('identity_key', models.CharField(max_length=64)),
+                ('client', models.TextField(blank=True, verbose_name='MCP client')),
+                ('poll_seconds', models.FloatField()),
+                ('first_round', models.BigIntegerField()),
+                ('created', models.DateTimeField(default=django.utils.timezone.now)),
+                ('deadline', models.DateTimeField()),
+                ('wanted_until', models.DateTimeField()),
+                ('status', models.CharField(choices=[('waiting', 'Waiting'), ('done', 'Done'), ('timedOut', 'Timed out'), ('failed', 'Failed'), ('cancelled', 'Cancelled')], db_index=True, default='waiting', max_length=10)),
+                ('ended', models.DateTimeField(null=True)),
+                ('result', models.TextField(blank=True)),
+            ],
+            options={
+                'default_permissions': ('view', 'change'),
             },
         ),
         migrations.CreateModel(
@@ -237,12 +304,25 @@ class Migration(migrations.Migration):
             index=models.Index(fields=['identity', 'created'], name='mcp_bridge__identit_b7bdf9_idx'),
         ),
         migrations.AddConstraint(
+            model_name='poll',
+            constraint=models.UniqueConstraint(fields=('owner', 'key'), name='one_poll_per_resource'),
+        ),
+        migrations.AddConstraint(
             model_name='profile',
             constraint=models.UniqueConstraint(fields=('service', 'name'), name='one_profile_per_name'),
         ),
         migrations.AddIndex(
             model_name='ruleuse',
             index=models.Index(fields=['rule_number', 'at'], name='mcp_bridge__rule_nu_bddf49_idx'),
+        ),
+        migrations.AddConstraint(
+            model_name='subscription',
+            constraint=models.UniqueConstraint(fields=('owner', 'identity_key', 'topic'), name='one_subscription_per_topic'),
+        ),
+        migrations.AddField(
+            model_name='wait',
+            name='poll',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='waits', to='mcp_bridge.poll'),
         ),
         migrations.AddConstraint(
             model_name='writetally',

@@ -4,6 +4,7 @@ from mcp_bridge.models.base import Setting
 from mcp_bridge.models.gates import GateRule, Lockdown, Mode, RuleUse
 from mcp_bridge.models.options import ServerOptions
 from mcp_bridge.models.profiles import Auth, Profile
+from mcp_bridge.models.waits import Poll, Subscription, Wait
 from mcp_bridge.models.writes import Outcome, Write, WriteTally
 
 __all__ = [
@@ -18,11 +19,14 @@ __all__ = [
     "Lockdown",
     "Mode",
     "Outcome",
+    "Poll",
     "Profile",
     "Review",
     "RuleUse",
     "ServerOptions",
     "Setting",
+    "Subscription",
+    "Wait",
     "Write",
     "WriteTally",
 ]

@@ -12,6 +12,7 @@ from mcp.server.stdio import stdio_server
 from mcp_bridge import VERSION, Json, logs
 from mcp_bridge.calls import Caller
 from mcp_bridge.database import ensure_database
+from mcp_bridge.server import tasks
 from mcp_bridge.service import Service
 from mcp_bridge.threads import in_thread
 from mcp_bridge.tools.dispatch import Answer, as_tool_error, dispatch
@@ -27,7 +28,8 @@ class McpCaller(Caller):
     def during(self, context: Context) -> "McpCaller":
         client = context.session.client_params
         name = f"{client.client_info.name} {client.client_info.version}" if client else "unnamed MCP client"
-        return replace(self, name=name, patient="progress_token" in (context.meta or {}), context=context)
+        patient = "progress_token" in (context.meta or {})
+        return replace(self, name=name, patient=patient, takes_tasks=tasks.takes_tasks(context), context=context)
 
     async def progress(self, done: float, total: float, message: str) -> None:
         if self.context:
@@ -39,18 +41,20 @@ def build_server(service: Service, caller: McpCaller) -> Server[Any]:
         described = await in_thread(lambda: _listing(service, caller.during(context)))
         return types.ListToolsResult(tools=[types.Tool.model_validate(tool) for tool in described])
 
-    async def call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+    async def call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult | Json:
         answer = await dispatch(service, params.name, params.arguments or {}, caller.during(context))
         await answer.delivered()  # A cancelled call never gets this far.
-        return as_result(answer)
+        return tasks.created(answer.call.task) if answer.call.task else as_result(answer)
 
-    return Server(
+    server: Server[Any] = Server(
         service.program,
         version=VERSION,
         instructions=service.instructions,
         on_list_tools=list_tools,
-        on_call_tool=call_tool,
+        on_call_tool=call_tool,  # type: ignore[arg-type]  # The SDK passes a handle on, though its types lack it.
     )
+    tasks.serve_tasks(server, service)
+    return server
 
 
 def as_result(answer: Answer) -> types.CallToolResult:

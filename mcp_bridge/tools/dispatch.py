@@ -22,8 +22,8 @@ from mcp_bridge.tools.declaration import Tool
 from mcp_bridge.tools.invocation import Invocation
 from mcp_bridge.tools.listing import find_tool
 from mcp_bridge.tools.rendering import Rendered, render, to_json
+from mcp_bridge.waits.held import is_wait
 from mcp_bridge.waits.waiting import Waiting
-from mcp_bridge.waits.watch import Watch
 from mcp_bridge.writes.flow import run_write
 
 
@@ -105,8 +105,7 @@ def _start(call: Call, name: str, arguments: Json) -> Any:
     invocation = Invocation(call, tool, arguments)
     if tool.gate:
         return run_write(invocation)
-    result = invocation.run()
-    return Waiting(invocation, result) if isinstance(result, Watch) else result
+    return Waiting(invocation) if is_wait(tool) else invocation.run()
 
 
 def _loggable(service: Service, tool: Tool, arguments: Json) -> list[str]:

@@ -1,47 +1,98 @@
-"""Sleeping between the polls of a watch."""
+"""A wait as its caller sees it: a handle at once, or progress until there is a result."""
 
 import asyncio
+import json
 import time
 from dataclasses import dataclass
 from typing import Any
 
-from mcp_bridge import Json, logs
-from mcp_bridge.errors import Unavailable
+from mcp_bridge.errors import ToolError, Unavailable
+from mcp_bridge.models import Wait
 from mcp_bridge.threads import in_thread
 from mcp_bridge.tools.invocation import Invocation
-from mcp_bridge.waits.watch import Watch
+from mcp_bridge.tools.results import Kept
+from mcp_bridge.waits import handles, polling, rows
+from mcp_bridge.waits.held import Held, begin
+from mcp_bridge.waits.lookout import WANTED_FOR, lookout
 
 IMPATIENT_SECONDS = 45  # Clients commonly give up on a silent call after 60 s.
+IMPATIENT_OVERTIME_SECONDS = 4.5
+OVERTIME_SECONDS = 120  # For the last poll and the report. Past it, the database must be down.
 PROGRESS_SECONDS = 10
+QUICK_ANSWER_SECONDS = 0.5  # What is already over needs no handle.
+START_AGAIN_SECONDS = 5
 
 
 @dataclass
 class Waiting:
     invocation: Invocation
-    watch: Watch[Any]
 
-    async def finish(self) -> Json:
-        watch, caller = self.watch, self.invocation.call.caller
-        timeout = watch.pace.timeout_seconds or (watch.default_timeout if caller.patient else IMPATIENT_SECONDS)
-        started = time.monotonic()
-        state, done = None, False
+    def __post_init__(self) -> None:
+        self._call, self._caller = self.invocation.call, self.invocation.call.caller
+        self._asked_for: int | None = self.invocation.arguments.get("timeout_seconds")
+        self._impatient = not (self._asked_for or self._caller.patient or self._caller.takes_tasks)
+        self._started = time.monotonic()
+
+    async def finish(self) -> Any:
+        held = await self._begin()
+        over = asyncio.wrap_future(lookout.follow(held, blocking=not self._caller.takes_tasks))
+        try:
+            if self._caller.takes_tasks:
+                await asyncio.wait([over], timeout=QUICK_ANSWER_SECONDS)
+            else:
+                await self._report_progress_until(over, held.wait)
+        except asyncio.CancelledError:
+            lookout.cancel(held)
+            raise
+        finally:
+            answered = not over.cancel()
+        if answered:
+            return _outcome(over.result())
+        if self._caller.takes_tasks:
+            self._call.task = held.wait
+            return {}
+        lookout.cancel(held)
+        return {**polling.timed_out(held.wait), "resumeWith": held.watch.pinned}
+
+    async def _begin(self) -> Held:
+        """Names are resolved before there is a row, so an outage at the start is sat out here."""
+        patience = min(self._asked_for or IMPATIENT_SECONDS, IMPATIENT_SECONDS)
         while True:
-            delay: float = watch.pace.poll_seconds
             try:
-                state = await in_thread(watch.poll)
-                done = watch.done(state)
-                logs.debug("poll", done=done)
+                return await in_thread(self._store)
             except Unavailable as fault:
-                if state is None and time.monotonic() - started >= timeout:
+                delay = fault.retry_after or START_AGAIN_SECONDS
+                if self._elapsed + delay >= patience:
                     raise
-                delay = max(delay, fault.retry_after or 0)
-            if done or (state is not None and time.monotonic() - started >= timeout):
-                break
-            next_poll = min(time.monotonic() + delay, started + timeout)
-            while (left := next_poll - time.monotonic()) > 0:
-                await caller.progress(time.monotonic() - started, timeout, f"Waiting for {watch.label}")
-                await asyncio.sleep(min(left, PROGRESS_SECONDS))
-        result = {**await in_thread(lambda: watch.report(state)), "waitedSeconds": round(time.monotonic() - started)}
-        if not done:
-            result |= {"timedOut": True, "next": f"Call {self.invocation.tool.name} again to go on waiting."}
-        return result
+                await asyncio.sleep(delay)
+
+    def _store(self) -> Held:
+        watch = self.invocation.run()
+        timeout = watch.pace.timeout_seconds or (IMPATIENT_SECONDS if self._impatient else watch.default_timeout)
+        wanted_for = handles.WANTED_FOR if self._caller.takes_tasks else WANTED_FOR
+        rows.clear_old_now_and_then()
+        held = begin(self.invocation, watch, timeout - self._elapsed, wanted_for)
+        if self._call.cancelled.is_set():  # Nobody is left to take it.
+            lookout.cancel(held)
+        return held
+
+    async def _report_progress_until(self, over: asyncio.Future[Wait | None], wait: Wait) -> None:
+        total = self._elapsed + (wait.deadline - wait.created).total_seconds()
+        limit = total + (IMPATIENT_OVERTIME_SECONDS if self._impatient else OVERTIME_SECONDS)
+        await asyncio.wait([over], timeout=QUICK_ANSWER_SECONDS)
+        while not over.done() and self._elapsed < limit:
+            await self._caller.progress(self._elapsed, max(total, self._elapsed), f"Waiting for {wait.label}")
+            await asyncio.wait([over], timeout=min(PROGRESS_SECONDS, limit - self._elapsed))
+
+    @property
+    def _elapsed(self) -> float:
+        return time.monotonic() - self._started
+
+
+def _outcome(wait: Wait | None) -> Any:
+    if wait is None or wait.status == Wait.Status.CANCELLED:
+        raise ToolError("Someone cancelled this wait in the admin. Ask before you start it again.", status="cancelled")
+    result = json.loads(wait.result)
+    if wait.status == Wait.Status.FAILED:
+        raise ToolError(result.pop("error"), **result)
+    return Kept(result)  # It was pruned when it was stored.

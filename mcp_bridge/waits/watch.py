@@ -1,8 +1,9 @@
 """What a wait tool returns: one cheap poll step and how to report at the end."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Generic, TypeVar
+from datetime import datetime
+from typing import Annotated, Any, Generic, Protocol, TypeVar
 
 from mcp_bridge import Json
 from mcp_bridge.tools.arguments import Options
@@ -17,6 +18,17 @@ class Pace(Options):
     poll_seconds: Annotated[int, Arg(low=5, high=600)] = 15
 
 
+class Subscriber(Protocol):
+    """For a service that notifies only those who ask it to, topic by topic."""
+
+    def create(self, topic: str, address: str, secret: str, expires: datetime) -> str:
+        """Returns the subscription's id."""
+
+    def renew(self, topic: str, id: str, expires: datetime) -> None: ...
+
+    def remove(self, topic: str, id: str) -> None: ...
+
+
 @dataclass(frozen=True)
 class Watch(Generic[R]):
     label: str  # For people: "run 812 of Web CI".
@@ -27,3 +39,5 @@ class Watch(Generic[R]):
     pace: Pace
     default_timeout: int = 1800
     pinned: Json = field(default_factory=dict)  # Arguments that fix what "now" meant, should the watch be rebuilt.
+    topics: Sequence[str] = ()  # A notification about one of these makes the poll due.
+    subscriber: Subscriber | None = None  # While it has every topic subscribed, no timer runs.

@@ -1,0 +1,118 @@
+"""A wait together with the watch that can poll it: as its caller made it, or rebuilt from the row."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, get_origin
+
+from django.db import transaction
+from django.utils import timezone
+
+from mcp_bridge.calls import Call, Caller, current_call
+from mcp_bridge.errors import SignInError, ToolError
+from mcp_bridge.models.waits import Poll, Wait
+from mcp_bridge.remote.client import Client
+from mcp_bridge.remote.redaction import MASK, redact
+from mcp_bridge.service import all_services
+from mcp_bridge.tools.declaration import Tool
+from mcp_bridge.tools.invocation import Invocation
+from mcp_bridge.waits import rows
+from mcp_bridge.waits.watch import Watch
+from mcp_bridge.writes.audit import as_metadata
+
+
+class OtherIdentity(SignInError):
+    def __init__(self) -> None:
+        super().__init__("Another account is now signed in than the one that began this wait. Start the wait again.")
+
+
+@dataclass(frozen=True)
+class Held:
+    wait: Wait
+    watch: Watch[Any]
+    client: Client
+    call: Call
+
+
+def is_wait(tool: Tool) -> bool:
+    return get_origin(tool.annotations.get("return")) is Watch and not tool.gate
+
+
+@contextmanager
+def acting_for(call: Call) -> Iterator[None]:
+    token = current_call.set(call)
+    try:
+        yield
+    finally:
+        current_call.reset(token)
+
+
+def begin(invocation: Invocation, watch: Watch[Any], seconds: float, wanted_for: timedelta) -> Held:
+    """Store a new wait, on the poll that its identity already has for the resource if there is one."""
+    client, call = invocation.client, invocation.call
+    who, account, owner = identity_key(client), client.identity().account, rows.own_role()
+    with transaction.atomic():
+        now = timezone.now()
+        poll, _ = Poll.objects.select_for_update().get_or_create(owner=owner, key=_digest(who, watch.resource))
+        rows.change(Poll.objects.filter(pk=poll.pk), due=now, topics=rows.topic_lines(call.service.key, watch.topics))
+        wait = Wait.objects.create(
+            poll_id=poll.pk,
+            owner=owner,
+            service=call.service.key,
+            tool=invocation.tool.name,
+            label=as_metadata(watch.label),
+            arguments=json.dumps(invocation.storable | redact(watch.pinned)),
+            profile=client.profile.name,
+            default_project=client.profile.default_project,
+            identity=as_metadata(account),
+            identity_key=who,
+            client=as_metadata(call.caller.name),
+            poll_seconds=watch.pace.poll_seconds,
+            first_round=poll.round + 1,
+            created=now,
+            deadline=now + timedelta(seconds=seconds),
+            wanted_until=now + wanted_for,
+        )
+    return Held(wait, watch, client, call.afresh())  # It may outlive the call.
+
+
+def reconnect(wait: Wait) -> Invocation:
+    """The wait's call with this process's own credential, provided that it is the same identity."""
+    service = next(service for service in all_services() if service.key == wait.service)
+    tool = service.tools.get(wait.tool)
+    if tool is None or not is_wait(tool):
+        raise ToolError(f"{wait.tool} is not a wait that this version of Tollbridge knows.")
+    arguments = {**json.loads(wait.arguments), "profile": wait.profile}
+    arguments.pop("repo_path", None)  # It chose the profile and the project, on a disk that may not be this one.
+    invocation = Invocation(Call(service, Caller(wait.client)), tool, arguments)
+    invocation.client.profile.default_project = wait.default_project
+    check_identity(wait, invocation.client)
+    return invocation
+
+
+def rebuild(wait: Wait) -> Held:
+    invocation = reconnect(wait)
+    if MASK in wait.arguments:
+        raise ToolError("An argument of this wait looked like a secret and was not stored. Start the wait again.")
+    with acting_for(invocation.call):
+        watch = invocation.run()
+    if _digest(wait.identity_key, watch.resource) != wait.poll.key:
+        raise ToolError(f"The arguments no longer lead to {wait.label}. Start the wait again.")
+    return Held(wait, watch, invocation.client, invocation.call)
+
+
+def check_identity(wait: Wait, client: Client) -> None:
+    # A client remembers who it was when it was made, and someone else may have signed in since.
+    if identity_key(type(client)(client.service, client.profile)) != wait.identity_key:
+        raise OtherIdentity
+
+
+def identity_key(client: Client) -> str:
+    return _digest(client.service.key, client.roots[0].lower(), client.identity().id)
+
+
+def _digest(*parts: str) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()

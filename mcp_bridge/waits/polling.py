@@ -1,0 +1,160 @@
+"""The poll step, which a worker and a waiting process both run: take the lease, fetch, end what is over, let go."""
+
+import json
+import os
+import socket
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.db import Error as DatabaseError
+from django.db import transaction
+from django.db.models import F, Min, Q
+from django.utils import timezone
+
+from mcp_bridge import Json, logs
+from mcp_bridge.errors import Cancelled, ToolError, Unavailable
+from mcp_bridge.models.waits import Poll, Wait
+from mcp_bridge.remote.redaction import redact
+from mcp_bridge.tools.rendering import render
+from mcp_bridge.waits import broker, rows, subscriptions
+from mcp_bridge.waits.held import Held, acting_for, check_identity
+from mcp_bridge.writes.audit import as_metadata
+
+LEASE = timedelta(seconds=15)
+LEAST_GAP = timedelta(seconds=0.5)  # So that a flood of notifications or of new waits is not a flood of polls.
+LONGEST_BACK_OFF_SECONDS = 120
+
+
+def process_name() -> str:
+    return f"{socket.gethostname()} {os.getpid()}"
+
+
+def poll_once(held: Sequence[Held], *, worker: bool = False) -> int | None:
+    """Poll for these waits, which share a row. Returns the round, unless none was due or another process took it.
+
+    A fault is raised once the row is in order again. What it means for the waits is the caller's to say.
+    """
+    first = held[0]
+    if not (poll := _take_lease(first.wait.poll_id, worker)):
+        return None
+    try:
+        with acting_for(first.call):
+            check_identity(first.wait, first.client)
+            covered_until = subscriptions.keep(first)  # Before the fetch, so that nothing falls between the two.
+            asked = timezone.now()
+            poll.state = json.dumps(redact(first.watch.poll()))
+            logs.debug("poll", label=first.wait.label)
+    except Unavailable as fault:
+        _back_off(poll, first, fault)
+        raise
+    except Exception:
+        _let_go(poll, held_until=timezone.now())
+        raise
+    poll.state_round, poll.polled_at, poll.fault = poll.round, asked, ""
+    poll.polled_by = f"{'worker' if worker else first.call.service.program} on {process_name()}"
+    try:
+        for one in held:
+            settle(one, poll)
+    finally:
+        # After a hint the timer runs once more, since a notification can arrive before what it announces.
+        _store(poll, asked, None if poll.hinted else covered_until)
+    return poll.round
+
+
+def settle(held: Held, poll: Poll, *, last_chance: bool = False) -> None:
+    """End the wait if the poll's state or its deadline says so."""
+    wait = held.wait
+    seen = bool(poll.state) and poll.state_round >= wait.first_round
+    late = last_chance or (seen and poll.polled_at is not None and poll.polled_at >= wait.deadline)
+    try:
+        if seen:
+            state = json.loads(poll.state)
+            if ((done := held.watch.done(state)) or late) and Wait.objects.open().filter(pk=wait.pk).exists():
+                _conclude(held, state, done, poll.fault)
+        elif late:
+            cause = poll.fault or "The service did not answer in time."
+            message = f"The time ran out before one look at {wait.label}. {cause}"
+            fail(wait, ToolError(message, **timed_out(wait), resumeWith=held.watch.pinned))
+    except Unavailable as fault:  # The report needs requests of its own. The next poll tries them again.
+        if late:
+            _end(held, Wait.Status.TIMED_OUT, {"delayedBy": str(fault)})
+    except Cancelled:
+        pass
+    except Exception as problem:
+        fail(wait, problem)
+
+
+def fail(wait: Wait, problem: Exception) -> None:
+    from mcp_bridge.tools.dispatch import as_tool_error
+
+    if isinstance(problem, DatabaseError):
+        raise problem
+    error = as_tool_error(problem)
+    rows.end(wait, Wait.Status.FAILED, render({"error": str(error), **error.facts}).data)
+
+
+def timed_out(wait: Wait) -> Json:
+    return {"timedOut": True, "next": f"Call {wait.tool} again to go on waiting."}
+
+
+def _conclude(held: Held, state: Any, done: bool, fault: str) -> None:
+    with acting_for(held.call):
+        report = held.watch.report(state)
+    _end(held, Wait.Status.DONE if done else Wait.Status.TIMED_OUT, {**report, "delayedBy": None if done else fault})
+
+
+def _end(held: Held, status: Wait.Status, result: Json) -> None:
+    result["waitedSeconds"] = round((timezone.now() - held.wait.created).total_seconds())
+    if status == Wait.Status.TIMED_OUT:
+        result |= timed_out(held.wait)
+    if rows.end(held.wait, status, render(result).data):
+        with acting_for(held.call):
+            logs.log("wait.end", held.wait.tool, status)
+
+
+def _take_lease(poll_id: int, worker: bool) -> Poll | None:
+    now = timezone.now()
+    free = Poll.objects.filter(pk=poll_id, due__lte=now, held_until__lte=now)
+    poll = free.defer("state").first()
+    taken = {"round": F("round") + 1, "held_until": now + LEASE, "hinted": False, "adopted": worker}
+    if poll is None or not rows.change(free.filter(round=poll.round), **taken):
+        return None
+    poll.round += 1
+    return poll
+
+
+def _store(poll: Poll, asked: datetime, covered_until: datetime | None) -> None:
+    row = Poll.objects.filter(pk=poll.pk)
+    with transaction.atomic():
+        rows.change(row)
+        wanted = Wait.objects.wanted().filter(poll=poll)
+        pace = wanted.aggregate(seconds=Min("poll_seconds"), deadline=Min("deadline", filter=Q(deadline__gt=asked)))
+        seconds = pace["seconds"] or 0
+        due = covered_until or asked + timedelta(seconds=seconds)
+        # A new wait or a hint has moved `due` since the lease was taken, and then it stands.
+        row.filter(round=poll.round, due=poll.due).update(due=min(due, pace["deadline"] or due))
+        row.filter(round=poll.round).update(held_until=asked + LEAST_GAP if seconds else asked)
+        row.filter(state_round__lt=poll.round).update(
+            state=poll.state if seconds else "",
+            state_round=poll.round,
+            polled_at=asked,
+            polled_by=poll.polled_by,
+            failures=0,
+            fault="",
+        )
+    broker.announce(broker.CHANGED, [poll.pk])
+
+
+def _back_off(poll: Poll, held: Held, fault: Unavailable) -> None:
+    usual = held.wait.poll_seconds
+    seconds = fault.retry_after or max(usual, min(usual * 2 ** min(poll.failures, 8), LONGEST_BACK_OFF_SECONDS))
+    until = timezone.now() + timedelta(seconds=seconds)
+    # Only a pause that the service asked for also holds back a new wait or a hint.
+    pause = {"held_until": until} if fault.retry_after else {"held_until": timezone.now() + LEAST_GAP, "due": until}
+    _let_go(poll, failures=F("failures") + 1, fault=as_metadata(str(fault)), **pause)
+
+
+def _let_go(poll: Poll, **values: Any) -> None:
+    rows.change(Poll.objects.filter(pk=poll.pk, round=poll.round), adopted=False, **values)
+    broker.announce(broker.CHANGED, [poll.pk])
