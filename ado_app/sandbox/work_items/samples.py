@@ -1,6 +1,10 @@
-"""The sample work items. 40 is a feature, 41 a story, 42 a bug with a discussion, 43 and 44 tasks, 90 in Tailspin."""
+"""The sample work items. 40 is a feature, 41 a story, 42 a bug with a discussion, 43 and 44 tasks, 90 in Tailspin.
+
+57 is a bug with screenshots and a log.
+"""
 
 from ado_app.sandbox.directory import BLAKE, CASEY, COLLEAGUES, ME, OTHER_PROJECT, PROJECT, SPRINT, pick
+from ado_app.sandbox.work_items.attachments import SAMPLE_FILES, sample_url
 from ado_app.sandbox.work_items.store import CRITERIA, PARENT, PRIORITY, REPRO_STEPS, WorkItems, linking, setting
 from mcp_bridge import Json
 from mcp_bridge.sandbox.world import ago
@@ -37,6 +41,7 @@ def seed(store: WorkItems) -> None:
         work = {"System.AssignedTo": person["id"], "Microsoft.VSTS.Scheduling.RemainingWork": id - 40}
         add(id, "Task", title, {**payments, **work}, 41)
     add(90, "Task", "Draft the launch plan", {}, project=OTHER_PROJECT)
+    _add_bug_with_files(store)
     for number, text in enumerate(DISCUSSION):
         store.edit(42, {"System.History": f"<div>{text}</div>"}, by=pick(COLLEAGUES, number), at=ago(hours=30 - number))
     store.edit(42, {PRIORITY: 1}, by=CASEY, at=ago(hours=20))
@@ -50,3 +55,15 @@ def seed(store: WorkItems) -> None:
             PRIORITY: 1 + n % 3,
         }
         add(101 + n, "Bug", f"{pick(SUBJECTS, n)} {pick(SYMPTOMS, n)}", {**sprint, **fields})
+
+
+def _add_bug_with_files(store: WorkItems) -> None:
+    def picture(name: str) -> str:
+        return f'<img src="{sample_url(name)}?fileName={name}" alt="Image">'
+
+    steps = f"<div>Print a receipt:</div>{picture('receipt.png')}"
+    size = len(SAMPLE_FILES["browser.log"])
+    operations = setting({"System.Title": "The logo is cut off in print", REPRO_STEPS: steps})
+    operations += linking("AttachedFile", sample_url("browser.log"), name="browser.log", resourceSize=size)
+    store.create(PROJECT, "Bug", operations, by=CASEY, at=ago(days=25), id=57)
+    store.edit(57, {"System.History": f"<div>It should be:</div>{picture('expected.png')}"}, at=ago(days=24))

@@ -12,7 +12,7 @@ from ado_app.links import Link, is_link
 from ado_app.tools.work_items import fields as f
 from ado_app.tools.work_items import shapes
 from ado_app.tools.work_items.editing import Edit, apply_edit
-from ado_app.tools.work_items.patch import Patch
+from ado_app.tools.work_items.patch import Patch, revisions
 from ado_app.tools.work_items.reading import fetch_items
 from ado_app.tools.work_items.writing import written
 from mcp_bridge import Json
@@ -59,7 +59,7 @@ def update_work_items(
         report,
         check="Read them with get_work_items.",
         independent=True,
-        facts={"workItemRevisions": {patch.item["id"]: patch.item["rev"] for patch in changing}},
+        facts=revisions(changing),
     )
 
 
@@ -144,10 +144,6 @@ def _row(patch: Patch, stored: Json) -> Json:
         "title": shown["title"] if f.TITLE in patch.written else None,
         "state": shown["state"] if f.STATE in patch.written else None,
         "fields": shown["fields"],
-        "parent": next(
-            (shapes.linked_id(link) for link in stored.get("relations") or () if link["rel"] == f.PARENT), None
-        )
-        if patch.other_ends
-        else None,
+        "parent": shapes.parent_id(stored) if patch.other_ends else None,
         "linked": patch.linked,
     }

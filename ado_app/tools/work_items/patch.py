@@ -131,6 +131,11 @@ class Patch:
         return [Step(request, f"work item {id}", explain=explain)]
 
 
+def revisions(patches: Iterable[Patch]) -> Json:
+    """The facts of a plan that let undo_write take it back."""
+    return {"workItemRevisions": {patch.item["id"]: patch.item["rev"] for patch in patches}}
+
+
 def link_type_named(name: str | None) -> str:
     known = {label.casefold(): reference for label, reference in f.LINK_TYPES.items()}
     if (name := name or "Related").casefold() in known:

@@ -162,5 +162,10 @@ def relation(link: Json) -> Json:
     return {**named, "type": unless(named["name"], link["rel"]), "url": link["url"]}
 
 
+def parent_id(item: Json) -> int | None:
+    """Of an item that was read with its relations."""
+    return next((linked_id(link) for link in item.get("relations") or () if link["rel"] == f.PARENT), None)
+
+
 def linked_id(link: Json) -> int | None:
     return relation(link).get("workItemId")
