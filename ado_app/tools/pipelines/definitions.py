@@ -1,0 +1,199 @@
+"""How builds are configured."""
+
+import json
+from collections.abc import Iterator
+from typing import Literal, TypedDict
+
+from ado_app.client import Ado
+from ado_app.people import display_name
+from ado_app.places import Project
+from ado_app.tools import definitions as shared
+from ado_app.tools.arguments import PipelineName, ProjectName
+from ado_app.tools.definitions import MatchLimit, Setting, Variable
+from ado_app.tools.pipelines.shapes import pipeline_id
+from mcp_bridge import Json
+from mcp_bridge.errors import ServiceError, Unavailable
+from mcp_bridge.text.patterns import Pattern
+from mcp_bridge.text.times import stamp
+from mcp_bridge.threads import together
+from mcp_bridge.tools.declaration import tool
+from mcp_bridge.tools.results import Page, take, unless
+
+MAX_SCANNED = 500
+MAX_REVISIONS = 50
+DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+KINDS = {"variables": "variable", "task_inputs": "taskInput", "mappings": "mapping", "tasks": "task"}
+
+
+class BuildDefinition(TypedDict):
+    id: int
+    name: str
+    folder: str | None
+    revision: int | None
+    draftOf: int | None
+    queueStatus: str | None
+    queue: str | None
+    pool: str | None
+    repositoryType: str | None
+    repo: str | None
+    mappings: list[Json]
+    triggers: list[Json]
+    variables: list[Variable]
+    variableGroups: list[Json]
+    yamlFile: str | None
+    phases: list[Json]
+    revisions: list[Json]
+    moreRevisions: bool
+    webUrl: str
+
+
+@tool("pipelines", "default")
+def get_build_definition(
+    ado: Ado,
+    definition: PipelineName,
+    project: ProjectName = None,
+    include_steps: bool = True,
+    include_revisions: bool = False,
+    revision: int | None = None,
+) -> BuildDefinition:
+    """Read how a build is configured: sources, triggers, variables, and its steps or YAML file."""
+    place = ado.project(project)
+    id = pipeline_id(place, definition)
+    found, history = together(
+        lambda: ado.get(place.url("build/definitions/{}", id), {"revision": revision}),
+        lambda: ado.rows(place.url("build/definitions/{}/revisions", id)) if include_revisions else [],
+    )
+    revisions, more = take(sorted(history, key=lambda row: -row["revision"]), MAX_REVISIONS)
+    queue, source = found.get("queue") or {}, found.get("repository") or {}
+    tasks = _task_names(ado) if include_steps and _phases(found) else {}
+    return BuildDefinition(
+        id=found["id"],
+        name=found["name"],
+        folder=unless("\\", found.get("path")),
+        revision=found.get("revision"),
+        draftOf=(found.get("draftOf") or {}).get("id"),
+        queueStatus=unless("enabled", found.get("queueStatus")),
+        queue=queue.get("name"),
+        pool=unless(queue.get("name"), (queue.get("pool") or {}).get("name")),
+        repositoryType=source.get("type"),
+        repo=source.get("name"),
+        mappings=mappings_of(found),
+        triggers=[_trigger(trigger) for trigger in found.get("triggers") or ()],
+        variables=shared.variable_rows(found.get("variables")),
+        variableGroups=[{"id": group["id"], "name": group.get("name")} for group in found.get("variableGroups") or ()],
+        yamlFile=(found.get("process") or {}).get("yamlFilename"),
+        phases=[_phase(phase, tasks, include_steps) for phase in _phases(found)],
+        revisions=[_revision(row) for row in revisions],
+        moreRevisions=more,
+        webUrl=place.web_url("_build?definitionId={}", id),
+    )
+
+
+@tool("pipelines", "default")
+def search_build_definitions(
+    ado: Ado,
+    pattern: str,
+    project: ProjectName = None,
+    scope: Literal["all", "variables", "task_inputs", "mappings", "tasks"] = "all",
+    regex: bool = False,
+    limit: MatchLimit = 50,
+) -> Page[Json]:
+    """Find the builds that use a name, value, TFVC path or task. Secrets match by name; YAML files need search_code."""
+    wanted = Pattern(pattern, "pattern", literal=not regex)
+    place = ado.project(project)
+    (found, unscanned), tasks = together(
+        lambda: take(_whole_definitions(place), MAX_SCANNED),
+        lambda: _task_names(ado) if scope in ("all", "tasks") else {},
+    )
+    settings = (setting for definition in found for setting in _settings(definition, tasks))
+    in_scope = (setting for setting in settings if scope == "all" or setting.where["kind"] == KINDS[scope])
+    note = f"Only the first {MAX_SCANNED} definitions by name were searched." if unscanned else None
+    page = Page("results", shared.matches(in_scope, wanted), limit, scanned=len(found), hasMore=unscanned, note=note)
+    return page.sharing("definitionId", "definition", "kind")
+
+
+def mappings_of(definition: Json) -> list[Json]:
+    """A TFVC build's workspace, which the service keeps as JSON inside a string."""
+    text = ((definition.get("repository") or {}).get("properties") or {}).get("tfvcMapping") or "{}"
+    return [
+        {"serverPath": mapping["serverPath"], "cloaked": str(mapping.get("mappingType")).lower() == "cloak"}
+        for mapping in json.loads(text).get("mappings") or ()
+    ]
+
+
+def _whole_definitions(project: Project) -> Iterator[Json]:
+    query = {"includeAllProperties": True, "queryOrder": "definitionNameAscending", "$top": MAX_SCANNED + 1}
+    return project.ado.by_token(project.url("build/definitions"), query)
+
+
+def _task_names(ado: Ado) -> dict[str, str]:
+    """A step names its task by id only. The catalogue is a nicety, so its failure is not the tool's."""
+    try:
+        return ado.cached(
+            "tasks", lambda: {t["id"]: t["name"] for t in ado.rows(ado.url("distributedtask/tasks"))}, 3600
+        )
+    except (ServiceError, Unavailable):
+        return {}
+
+
+def _phases(definition: Json) -> list[Json]:
+    return (definition.get("process") or {}).get("phases") or []
+
+
+def _task(step: Json, tasks: dict[str, str]) -> str:
+    task = step["task"]
+    return f"{tasks.get(task['id'], task['id'])}@{task.get('versionSpec') or '*'}"
+
+
+def _phase(phase: Json, tasks: dict[str, str], with_steps: bool) -> Json:
+    steps = [
+        {
+            "name": step.get("displayName"),
+            "task": _task(step, tasks),
+            "disabled": not step.get("enabled", True),
+            "condition": shared.condition_of(step),
+            "inputs": shared.task_inputs(step.get("inputs")),
+        }
+        for step in (phase.get("steps") or () if with_steps else ())
+    ]
+    return {"name": phase.get("name"), "condition": shared.condition_of(phase), "steps": steps}
+
+
+def _trigger(trigger: Json) -> Json:
+    return {
+        "type": trigger.get("triggerType"),
+        "branches": trigger.get("branchFilters"),
+        "paths": trigger.get("pathFilters"),
+        "batch": trigger.get("batchChanges"),
+        "schedules": [
+            {
+                "days": _days(schedule.get("daysToBuild")),
+                "at": f"{schedule.get('startHours') or 0:02}:{schedule.get('startMinutes') or 0:02}",
+                "timeZone": schedule.get("timeZoneId"),
+                "branches": schedule.get("branchFilters"),
+            }
+            for schedule in trigger.get("schedules") or ()
+        ],
+    }
+
+
+def _days(days: int | str | None) -> str | None:
+    """The service sends words, or a bit for each day."""
+    return ", ".join(day for bit, day in enumerate(DAYS) if days >> bit & 1) if isinstance(days, int) else days
+
+
+def _revision(row: Json) -> Json:
+    said = {"by": display_name(row.get("changedBy")), "date": stamp(row.get("changedDate"))}
+    return {"revision": row["revision"], **said, "comment": row.get("comment")}
+
+
+def _settings(definition: Json, tasks: dict[str, str]) -> Iterator[Setting]:
+    where = {"definitionId": definition["id"], "definition": definition["name"]}
+    yield from shared.variable_settings(definition.get("variables"), **where)
+    for mapping in mappings_of(definition):
+        yield Setting({**where, "kind": "mapping"}, "cloak" if mapping["cloaked"] else "map", mapping["serverPath"])
+    for phase in _phases(definition):
+        for step in phase.get("steps") or ():
+            inside = {**where, "phase": phase.get("name"), "step": step.get("displayName")}
+            yield Setting({**inside, "kind": "task"}, _task(step, tasks), step.get("displayName"))
+            yield from shared.input_settings(step.get("inputs"), **inside)

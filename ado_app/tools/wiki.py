@@ -1,0 +1,196 @@
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+from ado_app.branches import branch_scope, short_ref
+from ado_app.client import Ado
+from ado_app.places import Project
+from ado_app.tools.arguments import ProjectName
+from ado_app.tools.files import Lines, Window
+from mcp_bridge import Json
+from mcp_bridge.errors import ServiceError, ToolError
+from mcp_bridge.remote.messages import Reply, Request
+from mcp_bridge.tools.arguments import LargeLimit, Name
+from mcp_bridge.tools.declaration import tool
+from mcp_bridge.tools.names import listed
+from mcp_bridge.tools.parameters import Arg
+from mcp_bridge.tools.results import Page, unless
+from mcp_bridge.writes.plan import Change, Plan, Scope, Step, Target
+
+LINES_DROPPED_UNASKED = 20
+
+WikiName = Annotated[str | None, Arg(name=True, link="wiki")]
+
+
+class WikiPage(Window, total=False):
+    id: int | None
+    path: str
+    version: str
+    webUrl: str
+
+
+@dataclass(frozen=True)
+class Wiki:
+    project: Project
+    found: Json
+    branch: str | None
+
+    @classmethod
+    def called(cls, project: Project, wanted: str | None, branch: str | None = None) -> "Wiki":
+        """Without a name, the project's own wiki, or the only one there is."""
+        if wanted:
+            found = project.ado.resolve("wiki", wanted, lambda: _wikis(project), within=project.name)
+        else:
+            wikis = project.ado.cached(("wikis", project.name), lambda: _wikis(project) or None) or []
+            if len(usual := [wiki for wiki in wikis if wiki.get("type") == "projectWiki"] or wikis) != 1:
+                names = listed(wiki["name"] for wiki in wikis) or "none"
+                raise ToolError(f"{project.name} has no project wiki. Pass `wiki`; available: {names}.")
+            found = usual[0]
+        return cls(project, found, short_ref(branch) or next(iter(_branches(found)), None))
+
+    def request(self, method: str, page: int | None = None, **query: object) -> Request:
+        if page is not None:  # An id stands for the page in one branch.
+            return Request(method, self.project.url("wiki/wikis/{}/pages/{}", self.found["id"], page), query)
+        version = {"versionDescriptor.version": self.branch, "versionDescriptor.versionType": self.branch and "branch"}
+        return Request(method, self.project.url("wiki/wikis/{}/pages", self.found["id"]), {**query, **version})
+
+    def describe(self, reply: Reply) -> WikiPage:
+        page = reply.json()
+        link = page_url(self.project, self.found["name"], page["path"])
+        return WikiPage(id=page.get("id"), path=page["path"], version=_version(reply), webUrl=link)
+
+    @property
+    def scope(self) -> Scope:
+        """A page is a file in a repository, so rules on that repository and branch hold."""
+        id = self.found.get("repositoryId")
+        names = [repo["name"] for repo in self.project.repositories() if repo["id"] == id] or [self.found["name"]]
+        return {**self.project.scope, **branch_scope(self.branch), "repository": [*names, id]}
+
+
+@tool("wiki")
+def list_wiki_pages(
+    ado: Ado, wiki: WikiName = None, path: Name | None = None, project: ProjectName = None, limit: LargeLimit = 200
+) -> Page[Json] | Page[str]:
+    """List a wiki's pages, or those under path. With neither argument, list the wikis."""
+    place = ado.project(project)
+    if not (wiki or path):
+        return Page("wikis", map(_wiki_row, _wikis(place)), limit)
+    request = Wiki.called(place, wiki).request("GET", path=_rooted(path or "/"), recursionLevel="full")
+    return Page("pages", _paths_under(ado.send(request).json()), limit)
+
+
+@tool("wiki")
+def read_wiki_page(
+    ado: Ado,
+    page: Annotated[Name, Arg("path, id or link", link="wiki page")],
+    lines: Lines,
+    wiki: WikiName = None,
+    project: ProjectName = None,
+    branch: Name | None = None,
+) -> WikiPage:
+    """Read a wiki page's Markdown, and the version that save_wiki_page needs."""
+    found = Wiki.called(ado.project(project), wiki, branch)
+    id, path = (int(page), None) if page.isdecimal() else (None, _rooted(page))
+    reply = ado.send(found.request("GET", id, path=path, includeContent=True))
+    return {**found.describe(reply), **lines.of(reply.json().get("content") or "")}
+
+
+@tool("wiki", gate="write", destructive=True)
+def save_wiki_page(
+    ado: Ado,
+    path: Name,
+    content: Annotated[str, Arg("the whole page, in Markdown")],
+    wiki: WikiName = None,
+    project: ProjectName = None,
+    create: bool = False,
+    expected_version: Annotated[Name | None, Arg("from read_wiki_page; needed to update")] = None,
+    comment: str | None = None,
+    branch: Name | None = None,
+    overwrite: Annotated[bool, Arg("even if that drops much of the page")] = False,
+) -> Plan[WikiPage]:
+    """Replace a wiki page, or make one with create=true."""
+    if create == bool(expected_version):
+        raise ToolError("Pass expected_version, from read_wiki_page, to update a page, or create=true to make one.")
+    found, path = Wiki.called(ado.project(project), wiki, branch), _rooted(path)
+    current = _current(found, path)
+    if create and current:
+        raise ToolError(f"The page {path} exists. Read it, then pass expected_version instead of create.")
+    if not (create or current):
+        raise ToolError(f"There is no page {path}. Check list_wiki_pages, or pass create=true.")
+    moved_on = ToolError(f"Someone changed {path} since it was read, so nothing was saved. Read it again.")
+    before, headers = None, {}
+    if current:
+        if _version(current) != (expected_version or "").strip('"'):
+            raise moved_on
+        before, headers = current.json().get("content") or "", {"If-Match": f'"{_version(current)}"'}
+        if not overwrite:
+            _refuse_unread_loss(before, content)
+    put = found.request("PUT", path=path, comment=comment)
+
+    def explain(error: ToolError) -> ToolError:
+        return moved_on if isinstance(error, ServiceError) and error.status in (409, 412) else error
+
+    def report(replies: Sequence[Reply]) -> WikiPage:
+        return found.describe([*replies, *filter(None, [current])][0])
+
+    step = Step(Request("PUT", put.url, put.query, {"content": content}, headers), explain=explain)
+    name = found.found["name"]
+    return Plan(
+        Target(f"Page {path} of {name} in {found.project.name}", [found.scope], page_url(found.project, name, path)),
+        [Change("Content", before, content)],
+        [] if before == content else [step],
+        report,
+        check="Read it with read_wiki_page.",
+    )
+
+
+def page_url(project: Project, wiki: str, path: str) -> str:
+    return project.web_url("_wiki/wikis/{}?pagePath={}", wiki, path)
+
+
+def _wikis(project: Project) -> list[Json]:
+    return project.ado.rows(project.url("wiki/wikis"))
+
+
+def _branches(wiki: Json) -> list[str]:
+    return [version["version"] for version in wiki.get("versions") or ()]
+
+
+def _wiki_row(wiki: Json) -> Json:
+    folder, branches = unless("/", wiki.get("mappedPath")), unless(["wikiMaster"], _branches(wiki))
+    return {"name": wiki["name"], "type": wiki.get("type"), "folder": folder, "branches": branches}
+
+
+def _rooted(path: str) -> str:
+    return "/" + path.strip("/")
+
+
+def _paths_under(page: Json) -> Iterator[str]:
+    if page["path"] != "/":
+        yield page["path"]
+    for child in sorted(page.get("subPages") or (), key=lambda child: child.get("order", 0)):
+        yield from _paths_under(child)
+
+
+def _version(reply: Reply) -> str:
+    return reply.headers.get("ETag", "").removeprefix("W/").strip('"')
+
+
+def _current(wiki: Wiki, path: str) -> Reply | None:
+    try:
+        return wiki.project.ado.send(wiki.request("GET", path=path, includeContent=True))
+    except ServiceError as error:
+        if error.code != "WikiPageNotFoundException":
+            raise
+        return None
+
+
+def _refuse_unread_loss(before: str, after: str) -> None:
+    """What saving an edited window in place of the whole page looks like."""
+    old, new = before.strip().splitlines(), after.strip().splitlines()
+    lost_its_end = len(new) < len(old) and Lines().of(before)["truncated"] and old[-1] not in new
+    if lost_its_end or len(old) - len(new) > LINES_DROPPED_UNASKED:
+        raise ToolError(
+            f"The page has {len(old)} lines and content has {len(new)}, so the rest would be lost. "
+            "Read all of it and send the whole page, or pass overwrite=true."
+        )
