@@ -1,0 +1,128 @@
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Literal
+
+from ado_app.branches import branch_scope, short_ref
+from ado_app.client import Ado
+from ado_app.people import display_name, find_person
+from ado_app.tools.arguments import PullRequestId
+from ado_app.tools.pull_requests import shapes
+from ado_app.tools.pull_requests.creating import ECHO_LIMIT, description_of, existing_branch
+from ado_app.tools.pull_requests.policies import fetch_evaluations, policy_name, policy_status
+from ado_app.tools.pull_requests.shapes import Found, PullRequest
+from mcp_bridge import Json
+from mcp_bridge.errors import ToolError
+from mcp_bridge.remote.messages import Request
+from mcp_bridge.threads import each, together
+from mcp_bridge.tools.arguments import Name, Names
+from mcp_bridge.tools.declaration import tool
+from mcp_bridge.tools.names import exact_matches, pick
+from mcp_bridge.tools.parameters import Arg
+from mcp_bridge.writes.plan import Change, Plan, Step
+
+FIELD_NAMES = {
+    "title": "Title",
+    "description": "Description",
+    "isDraft": "Draft",
+    "targetRefName": "Target branch",
+    "status": "Status",
+}
+
+
+@tool("pull_requests", gate="write", destructive=True)
+def update_pull_request(
+    ado: Ado,
+    id: PullRequestId,
+    title: str | None = None,
+    description: str | None = None,
+    draft: bool | None = None,
+    target_branch: Name | None = None,
+    status: Literal["active", "abandoned"] | None = None,
+    add_reviewers: Names | None = None,
+    remove_reviewers: Names | None = None,
+    add_labels: Names | None = None,
+    remove_labels: Names | None = None,
+    requeue_check: Annotated[Name | None, Arg("a policy's name")] = None,
+) -> Plan[PullRequest]:
+    """Change, publish or abandon a pull request. Only what you pass is written."""
+    lists = (add_reviewers, remove_reviewers, add_labels, remove_labels)
+    if draft is None and not any((title, description, target_branch, status, requeue_check, *lists)):
+        raise ToolError("Give something to change.")
+    content = description_of(ado, description)
+    found = Found.fetch(ado, id)
+    ref = existing_branch(found.repo, target_branch) if target_branch else None
+    wanted = {"title": title, "description": content or None, "isDraft": draft, "targetRefName": ref, "status": status}
+    update = Update(ado, found)
+    update.set_fields({name: value for name, value in wanted.items() if value is not None})
+    update.set_reviewers(add_reviewers or [], remove_reviewers or [])
+    update.set_labels(add_labels or [], remove_labels or [])
+    if requeue_check:
+        update.requeue(requeue_check)
+    target = found.target
+    if ref and ref != found.data["targetRefName"]:
+        target = replace(target, scopes=[*target.scopes, {**found.repo.scope, **branch_scope(ref)}])
+
+    def report(_: object) -> PullRequest:
+        stored, labels = together(lambda: Found.fetch(ado, id), lambda: ado.rows(found.url("/labels")))
+        return {**shapes.detail(stored, ECHO_LIMIT), "labels": [label["name"] for label in labels]}
+
+    gates = ["approve"] if update.clears_the_way else []
+    return Plan(target, update.changes, update.steps, report, found.check, gates)
+
+
+@dataclass
+class Update:
+    ado: Ado
+    found: Found
+    changes: list[Change] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
+    clears_the_way: bool = False  # It removes a person's say over the merge, or redirects one that is already set.
+
+    def set_fields(self, wanted: Json) -> None:
+        data = {"isDraft": False, **self.found.data}
+        if body := {name: value for name, value in wanted.items() if value != data.get(name)}:
+            self.steps.append(Step(Request("PATCH", self.found.url(), body=body), "fields"))
+        for name, value in body.items():
+            self.changes.append(Change(FIELD_NAMES[name], _shown(name, data.get(name)), _shown(name, value)))
+        may_merge = "targetRefName" in body or body.get("isDraft") is False
+        self.clears_the_way |= may_merge and bool(data.get("autoCompleteSetBy"))
+
+    def set_reviewers(self, add: list[str], remove: list[str]) -> None:
+        current = self.found.data.get("reviewers") or []
+        for person in dict.fromkeys(each(lambda name: find_person(self.ado, name), add)):
+            if not exact_matches(person.id, current):  # Adding them again would wipe their vote.
+                request = Request("PUT", self.found.url("/reviewers/{}", person.id), body={"vote": 0})
+                self._add(request, Change("Reviewer", None, person.name))
+        for name in remove:
+            wanted = self.ado.identity().id if name.casefold() == "me" else name
+            by_address = exact_matches(wanted, current, "uniqueName")
+            reviewer = by_address[0] if by_address else pick("reviewer", wanted, current, name="displayName", exact=True)
+            request = Request("DELETE", self.found.url("/reviewers/{}", reviewer["id"]))
+            self._add(request, Change("Reviewer", display_name(reviewer), None))
+            self.clears_the_way |= bool(reviewer.get("isRequired")) or (reviewer.get("vote") or 0) < 0
+
+    def set_labels(self, add: list[str], remove: list[str]) -> None:
+        current = self.ado.rows(self.found.url("/labels")) if add or remove else []
+        for name in add:
+            if not exact_matches(name, current):
+                self._add(Request("POST", self.found.url("/labels"), body={"name": name}), Change("Label", None, name))
+        for label in (label for name in remove for label in exact_matches(name, current)):
+            request = Request("DELETE", self.found.url("/labels/{}", label["id"]))
+            self._add(request, Change("Label", label["name"], None))
+
+    def requeue(self, wanted: str) -> None:
+        evaluations = fetch_evaluations(self.ado, self.found)
+        rows = [{**row, "id": row["evaluationId"], "name": policy_name(row)} for row in evaluations]
+        chosen = pick("policy", wanted, rows, exact=True)
+        request = Request("PATCH", self.found.repo.project.url("policy/evaluations/{}", chosen["id"]))
+        self._add(request, Change(f"Policy {chosen['name']}", policy_status(chosen), "queued"))
+
+    def _add(self, request: Request, change: Change) -> None:
+        if all(step.request != request for step in self.steps):
+            self.changes.append(change)
+            self.steps.append(Step(request, f"{change.name} {change.after or change.before}"))
+
+
+def _shown(name: str, value: object) -> object:
+    if name == "isDraft":
+        return "yes" if value else "no"
+    return short_ref(str(value)) if name == "targetRefName" else value

@@ -1,0 +1,130 @@
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import islice
+from typing import Annotated, TypedDict
+
+from ado_app.client import Ado
+from ado_app.people import display_name
+from ado_app.places import Repo
+from ado_app.tools.arguments import ProjectName, RepoName
+from ado_app.tools.repos.content import Ref
+from ado_app.tools.repos.diffs import DiffView, changed_files, diff_page
+from ado_app.tools.repos.versions import resolve_commit, rooted, version_query
+from mcp_bridge import Json
+from mcp_bridge.text.patterns import Pattern
+from mcp_bridge.text.times import stamp
+from mcp_bridge.threads import each, together
+from mcp_bridge.tools.arguments import Limit, Name
+from mcp_bridge.tools.declaration import tool
+from mcp_bridge.tools.parameters import Arg
+from mcp_bridge.tools.results import Clipped, Page, clip
+
+SCAN_LIMIT = 500
+SCAN_BATCH = 100
+CHANGES_A_PAGE = 1000
+LISTED_COMMENT = 200
+WHOLE_COMMENT = 4000
+
+
+class Commit(TypedDict):
+    id: str
+    author: str | None
+    date: str | None
+    comment: str
+
+
+@tool("repos")
+def list_commits(
+    ado: Ado,
+    repo: RepoName,
+    project: ProjectName = None,
+    ref: Ref = None,
+    path: Name | None = None,
+    author: Name | None = None,
+    since: datetime | None = None,
+    until: datetime | None = None,
+    text: Annotated[str | None, Arg("in the message")] = None,
+    limit: Limit = 20,
+) -> Page[Commit]:
+    """List a branch's commits, newest first."""
+    repository = ado.project(project).repo(repo)
+    criteria = {
+        **version_query("itemVersion.version", resolve_commit(repository, ref) if ref else None),
+        "itemPath": rooted(path) if path else None,
+        "author": ado.identity().name if (author or "").casefold() == "me" else author,
+        "fromDate": since,
+        "toDate": until,
+    }
+    query = {f"searchCriteria.{name}": value for name, value in criteria.items()}
+    size = SCAN_BATCH if text else limit + 1
+    found = ado.by_skip(repository.url("commits"), query, size=size, prefix="searchCriteria.$")
+    matching = _mentioning(repository, islice(found, SCAN_LIMIT), text) if text else found
+    page = Page("commits", (commit_row(commit, LISTED_COMMENT) for commit in matching), limit)
+    if text and not page["hasMore"] and (older := next(found, None)):
+        note = f"Only the newest {SCAN_LIMIT} were searched. Go on with until={stamp(older['committer']['date'])}."
+        page.update(hasMore=True, note=note)
+    return page.sharing("author")
+
+
+@tool("repos")
+def get_commit(
+    ado: Ado,
+    repo: RepoName,
+    commit: Annotated[Name, Arg("id, branch or tag", link="commit")],
+    view: DiffView,
+    project: ProjectName = None,
+    base: Annotated[Name | None, Arg("show all that changed since it left this ref", link="commit")] = None,
+    include_diff: bool = False,
+) -> Json:
+    """Read a commit: its message, its changed files and, on request, their diff."""
+    repository = ado.project(project).repo(repo)
+    id, start = each(lambda ref: resolve_commit(repository, ref) if ref else "", [commit, base])
+    data, entries, common = together(
+        lambda: _fetch(repository, id),
+        lambda: list(_changes(repository, id, start)),
+        lambda: ado.rows(repository.url("commits/{}/mergebases", id), {"otherCommitId": start}) if start else [],
+    )
+    parents, merge_base = data.get("parents") or [], common[0]["commitId"] if common else None
+    files = changed_files(entries, merge_base or next(iter(parents), None), id)
+    return {
+        **commit_row(data, WHOLE_COMMENT),
+        "parents": parents,
+        "baseCommit": merge_base,
+        **diff_page(repository, files, view, with_text=include_diff),
+        "webUrl": repository.web_url("/commit/{}", id),
+    }
+
+
+def commit_row(data: Json, limit: int) -> Commit:
+    comment, author = clip((data.get("comment") or "").strip(), limit), data.get("author") or {}
+    return Commit(
+        id=data["commitId"],
+        author=display_name(author),
+        date=stamp(author.get("date")),
+        comment=Clipped(comment) if data.get("commentTruncated") else comment,
+    )
+
+
+def _fetch(repo: Repo, id: str) -> Json:
+    return dict(repo.project.ado.get(repo.url("commits/{}", id)))
+
+
+def _changes(repo: Repo, id: str, base: str) -> Iterator[Json]:
+    ado = repo.project.ado
+    if not base:
+        return ado.by_skip(repo.url("commits/{}/changes", id), size=CHANGES_A_PAGE, prefix="", key="changes")
+    query = {**version_query("baseVersion", base), **version_query("targetVersion", id), "diffCommonCommit": True}
+    return ado.by_skip(repo.url("diffs/commits"), query, size=CHANGES_A_PAGE, key="changes")
+
+
+def _mentioning(repo: Repo, commits: Iterator[Json], text: str) -> Iterator[Json]:
+    """The service cannot filter by message, and its lists cut long ones short."""
+    pattern = Pattern(text, "text", literal=True)
+
+    def mentions(commit: Json) -> bool:
+        if pattern.found_in(commit.get("comment") or ""):
+            return True
+        return bool(commit.get("commentTruncated")) and pattern.found_in(_fetch(repo, commit["commitId"])["comment"])
+
+    while batch := list(islice(commits, SCAN_BATCH)):
+        yield from (commit for commit, found in zip(batch, each(mentions, batch), strict=True) if found)

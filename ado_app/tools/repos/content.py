@@ -1,0 +1,58 @@
+from typing import Annotated
+
+from ado_app.client import Ado
+from ado_app.places import Repo
+from ado_app.tools.arguments import ProjectName, RepoName
+from ado_app.tools.files import MAX_CHILDREN, MAX_FILE_BYTES, Lines, text_of
+from ado_app.tools.repos.diffs import fetch_bytes
+from ado_app.tools.repos.versions import resolve_commit, rooted, version_query
+from mcp_bridge import Json, downloads
+from mcp_bridge.errors import ToolError
+from mcp_bridge.remote.messages import Request
+from mcp_bridge.tools.arguments import Name
+from mcp_bridge.tools.declaration import tool
+from mcp_bridge.tools.parameters import Arg
+from mcp_bridge.tools.results import Image, Page
+
+MAX_IMAGE_BYTES = 3_750_000  # Encoded, this is the 5 MB that models take.
+
+Ref = Annotated[Name | None, Arg("branch, tag or commit", link="commit")]
+
+
+@tool("repos", "everyday")
+def read_repo_file(
+    ado: Ado,
+    repo: RepoName,
+    lines: Lines,
+    path: Name = "/",
+    ref: Ref = None,
+    recursive: bool = False,
+    project: ProjectName = None,
+) -> Json:
+    """Read a file or an image in a Git repository, or list a folder."""
+    repository, path = ado.project(project).repo(repo), rooted(path)
+    version = version_query("versionDescriptor.version", resolve_commit(repository, ref) if ref else None)
+    query = {"scopePath": path, "recursionLevel": "full" if recursive else "oneLevel", **version}
+    item, *children = ado.rows(repository.url("items"), query)
+    found = {"path": item["path"], "version": item.get("commitId")}
+    if item.get("gitObjectType") == "commit":
+        return {**found, "submoduleCommit": item["objectId"]}
+    return found | (_folder(children, lines) if item.get("isFolder") else _file(repository, item, lines))
+
+
+def _folder(children: list[Json], lines: Lines) -> Json:
+    """Each entry counts as a line."""
+    rows = ({"path": child["path"], "isFolder": child.get("isFolder")} for child in children[lines.start_line - 1 :])
+    limit = min(lines.max_lines, MAX_CHILDREN)
+    page = Page("children", rows, limit)
+    return {**page, "nextLine": lines.start_line + limit if page["hasMore"] else None}
+
+
+def _file(repo: Repo, item: Json, lines: Lines) -> Json:
+    request = Request("GET", repo.url("blobs/{}", item["objectId"]), {"resolveLfs": True})
+    content = fetch_bytes(repo, request, MAX_FILE_BYTES)
+    if not (kind := downloads.image_type(content)):
+        return dict(lines.of(text_of(content, item["path"])))
+    if len(content) > MAX_IMAGE_BYTES:
+        raise ToolError(f"{item['path']} is an image of {len(content):,} bytes; the limit is {MAX_IMAGE_BYTES:,}.")
+    return {"image": Image(content, kind)}

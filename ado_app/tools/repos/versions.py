@@ -1,0 +1,59 @@
+"""From a branch, a tag or a short id to the commit that it names."""
+
+import re
+
+from ado_app.branches import HEADS
+from ado_app.places import Repo
+from mcp_bridge import Json
+from mcp_bridge.errors import ToolError
+from mcp_bridge.threads import each, together
+from mcp_bridge.tools.names import listed
+
+ID_LENGTH = 40
+COMMIT_ID = re.compile(r"[0-9a-f]{7,40}", re.IGNORECASE)
+
+
+def find_ref(repo: Repo, name: str) -> str | None:
+    """The commit at a full ref. The service's filter is only a prefix."""
+    refs = repo.project.ado.by_token(repo.url("refs"), {"filter": name.removeprefix("refs/"), "peelTags": True})
+    return next((ref.get("peeledObjectId") or ref["objectId"] for ref in refs if ref["name"] == name), None)
+
+
+def resolve_commit(repo: Repo, ref: str) -> str:
+    """A branch outranks a tag of the same name, and both outrank a short id."""
+    if len(ref) == ID_LENGTH and COMMIT_ID.fullmatch(ref):
+        return ref.lower()
+    names = [ref] if ref.startswith("refs/") else [HEADS + ref, f"refs/tags/{ref}"]
+    named, begun = together(lambda: each(lambda name: find_ref(repo, name), names), lambda: _starting_with(repo, ref))
+    if found := next(filter(None, named), None):
+        return found
+    if len(begun) > 1:
+        raise ToolError(f"{ref} is the start of more than one commit: {listed(begun)}.")
+    if not begun:
+        raise ToolError(f"{repo.name} has no branch, tag or commit {ref!r}. Case matters; list_branches shows them.")
+    return begun[0]
+
+
+def default_branch(repo: Repo) -> str:
+    if not (branch := repo.details.get("defaultBranch")):
+        raise ToolError(f"{repo.name} is empty: it has no default branch.")
+    return str(branch)
+
+
+def version_query(name: str, commit: str | None) -> Json:
+    """Without a commit the service takes the default branch."""
+    return {name: commit, f"{name}Type": "commit"} if commit else {}
+
+
+def rooted(path: str) -> str:
+    """A path as the service spells it."""
+    return "/" + path.replace("\\", "/").removeprefix("./").strip("/")
+
+
+def _starting_with(repo: Repo, start: str) -> list[str]:
+    if not COMMIT_ID.fullmatch(start):
+        return []
+    low, high = (start.lower().ljust(ID_LENGTH, digit) for digit in "0f")
+    query = {"searchCriteria.fromCommitId": low, "searchCriteria.toCommitId": high, "searchCriteria.$top": 5}
+    ids = (commit["commitId"] for commit in repo.project.ado.rows(repo.url("commits"), query))
+    return [id for id in ids if id.startswith(start.lower())]
