@@ -52,7 +52,12 @@ class Lines(Options):
 
 def masked_lines(text: str) -> list[str]:
     """Masked as a whole, since a window that starts inside a private key would not be recognised as one."""
-    lines = re.split(r"\r\n|\r|\n", redact_text(text))
+    return split_lines(redact_text(text))
+
+
+def split_lines(text: str) -> list[str]:
+    """Only at the breaks that an editor counts; str.splitlines knows more."""
+    lines = re.split(r"\r\n|\r|\n", text)
     return lines if lines[-1] else lines[:-1]
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from ado_app.sandbox.api import Organization, refuse
 from ado_app.sandbox.directory import BLAKE, CASEY, COLLEAGUES, DREW, ME, links, pick, without
 from ado_app.sandbox.git.store import TAX, Git, Repository
+from ado_app.sandbox.git.trees import merge_base
 from mcp_bridge import Json
 from mcp_bridge.sandbox.world import ago, guid, now, sha
 
@@ -18,6 +19,8 @@ class PullRequest:
     threads: list[Json] = field(default_factory=list)
     evaluations: list[Json] = field(default_factory=list)
     work_items: list[int] = field(default_factory=list)
+    iterations: list[Json] = field(default_factory=list)
+    statuses: list[Json] = field(default_factory=list)
 
     def as_json(self, *, in_list: bool = False) -> Json:
         if not in_list:
@@ -25,6 +28,44 @@ class PullRequest:
         project = {name: self.repo.project[name] for name in ("id", "name", "state", "visibility")}
         repository = {"id": self.repo.id, "name": self.repo.name, "url": self.repo.url, "project": project}
         return {**self.data, "repository": repository, "description": self.data["description"][:400]}
+
+    def add_iteration(self, reason: str = "push", at: str = "") -> None:
+        """Take up where the two branches stand now."""
+        source, target = (self.repo.refs[self.data[side]] for side in ("sourceRefName", "targetRefName"))
+        self.data["lastMergeSourceCommit"] = self.repo.reference(source)
+        self.data["lastMergeTargetCommit"] = self.repo.reference(target)
+        self.iterations.append(
+            {
+                "id": len(self.iterations) + 1,
+                "description": self.repo.commits[source].message,
+                "author": self.data["createdBy"],
+                **dict.fromkeys(("createdDate", "updatedDate"), at or now()),
+                "sourceRefCommit": {"commitId": source},
+                "targetRefCommit": {"commitId": target},
+                "commonRefCommit": {"commitId": merge_base(self.repo, source, target).id},
+                "hasMoreCommits": False,
+                "reason": reason,
+            }
+        )
+
+    def push(self, message: str, changes: dict[str, str | bytes | None]) -> None:
+        branch = self.data["sourceRefName"].removeprefix("refs/heads/")
+        self.repo.commit(branch, message, changes, by=self.data["createdBy"])
+        self.add_iteration()
+
+    def add_status(self, genre: str, name: str, state: str, description: str) -> None:
+        self.statuses.append(
+            {
+                "id": len(self.statuses) + 1,
+                "iterationId": len(self.iterations),
+                "state": state,
+                "description": description,
+                "context": {"name": name, "genre": genre},
+                **dict.fromkeys(("creationDate", "updatedDate"), self.data["creationDate"]),
+                "createdBy": self.data["createdBy"],
+                "targetUrl": f"https://{genre}.example.com/{self.data['pullRequestId']}",
+            }
+        )
 
     def set_reviewer(self, person: Json, vote: int = 0, *, required: bool = False) -> Json:
         reviewer = {
@@ -87,8 +128,7 @@ class PullRequest:
     def merge(self, *, squash: bool = False, at: str = "") -> None:
         source = self.repo.commits[self.data["lastMergeSourceCommit"]["commitId"]]
         target = self.data["targetRefName"].removeprefix("refs/heads/")
-        shared = {commit.id for commit in self.repo.ancestry(self.repo.head(target).id)}
-        base = next(commit for commit in self.repo.ancestry(source.id) if commit.id in shared).files
+        base = merge_base(self.repo, source.id, self.repo.head(target).id).files
         changes = {
             path: source.files.get(path) for path in base | source.files if base.get(path) != source.files.get(path)
         }
@@ -144,14 +184,14 @@ class PullRequests:
             "mergeStatus": "succeeded",
             "isDraft": False,
             "mergeId": guid("merge", id),
-            "lastMergeSourceCommit": repo.reference(repo.head(source).id),
-            "lastMergeTargetCommit": repo.reference(repo.head(target).id),
             "lastMergeCommit": repo.reference(sha("trial merge", id)),
             "reviewers": [],
             "url": f"{repo.url}/pullRequests/{id}",
             "supportsIterations": True,
+            "artifactId": f"vstfs:///Git/PullRequestId/{repo.project['id']}%2f{repo.id}%2f{id}",
         }
         self.all[id] = PullRequest(repo, data)
+        self.all[id].add_iteration("create", at)
         return self.all[id]
 
     def _seed_review(self, web: Repository) -> None:
@@ -167,6 +207,8 @@ class PullRequests:
         review.set_reviewer(DREW, -5)
         review.add_evaluation("Build", "rejected", buildId=812, isExpired=False)
         review.add_evaluation("Work item linking", "approved")
+        review.add_status("quality", "coverage", "pending", "Measuring")
+        review.add_status("quality", "coverage", "succeeded", "94% of the changed lines")
         line = {"filePath": "/src/tax.py", "rightFileStart": {"line": 12, "offset": 1}}
         line |= {"rightFileEnd": {"line": 12, "offset": 21}}
         conversations = [

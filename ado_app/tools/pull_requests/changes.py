@@ -48,7 +48,9 @@ class Comparison:
 
 
 @tool("pull_requests", "everyday")
-def get_pull_request_diff(ado: Ado, id: PullRequestId, view: DiffView, pushes: Pushes, files_only: bool = False) -> Json:
+def get_pull_request_diff(
+    ado: Ado, id: PullRequestId, view: DiffView, pushes: Pushes, files_only: bool = False
+) -> Json:
     """Read a pull request's diff. Each line starts with the number that add_pull_request_comment takes;
     a - line needs side=left."""
     found = Found.fetch(ado, id)

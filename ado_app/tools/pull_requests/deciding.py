@@ -130,5 +130,7 @@ def _merged(ado: Ado, id: int, deferred: bool) -> Json:
     result = {name: detail[name] for name in ("id", "status", "mergeStatus", "mergeCommit", "autoComplete", "webUrl")}
     if detail["status"] == "active" and not deferred:
         failure = found.data.get("mergeFailureMessage") or unless("queued", detail["mergeStatus"])
-        result["note"] = f"Not merged: {failure}" if failure else "Not merged yet. Follow it with wait_for_pull_request."
+        result["note"] = (
+            f"Not merged: {failure}" if failure else "Not merged yet. Follow it with wait_for_pull_request."
+        )
     return result

@@ -20,6 +20,10 @@ def policy_name(evaluation: Json) -> str:
     return str((policy.get("settings") or {}).get("displayName") or policy["type"]["displayName"])
 
 
+def policy_status(evaluation: Json) -> str | None:
+    return "expired" if (evaluation.get("context") or {}).get("isExpired") else evaluation.get("status")
+
+
 def fetch_blockers(ado: Ado, found: Found) -> list[str]:
     if found.data["status"] != "active":
         return []
@@ -40,7 +44,7 @@ def blockers(found: Found, evaluations: list[Json]) -> Iterator[str]:
             yield f"{display_name(reviewer)}: {VOTES.get(vote, vote) if vote else 'required, has not voted'}"
     for evaluation in evaluations:
         policy, context = evaluation["configuration"], evaluation.get("context") or {}
-        status = "expired" if context.get("isExpired") else evaluation.get("status")
+        status = policy_status(evaluation)
         if policy.get("isBlocking") and policy.get("isEnabled", True) and status not in ("approved", "notApplicable"):
             run = f" (run {context['buildId']})" if context.get("buildId") else ""
             yield f"{policy_name(evaluation)}: {status}{run}"

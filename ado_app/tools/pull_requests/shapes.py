@@ -82,6 +82,10 @@ class Found:
         return (self.data.get("lastMergeSourceCommit") or {}).get("commitId")
 
     @property
+    def check(self) -> str:
+        return f"Read it with get_pull_request id={self.id}."
+
+    @property
     def target(self) -> Target:
         scope = {**self.repo.scope, **branch_scope(self.data.get("targetRefName"))}
         label = f"Pull request {self.id} in {self.repo.project.name}/{self.repo.name}"

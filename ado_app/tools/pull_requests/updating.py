@@ -95,7 +95,9 @@ class Update:
         for name in remove:
             wanted = self.ado.identity().id if name.casefold() == "me" else name
             by_address = exact_matches(wanted, current, "uniqueName")
-            reviewer = by_address[0] if by_address else pick("reviewer", wanted, current, name="displayName", exact=True)
+            reviewer = (
+                by_address[0] if by_address else pick("reviewer", wanted, current, name="displayName", exact=True)
+            )
             request = Request("DELETE", self.found.url("/reviewers/{}", reviewer["id"]))
             self._add(request, Change("Reviewer", display_name(reviewer), None))
             self.clears_the_way |= bool(reviewer.get("isRequired")) or (reviewer.get("vote") or 0) < 0

@@ -66,7 +66,9 @@ def list_branches(
 
 
 @tool("repos", gate="write")
-def create_branch(ado: Ado, repo: RepoName, name: Name, from_ref: Ref = None, project: ProjectName = None) -> Plan[Branch]:
+def create_branch(
+    ado: Ado, repo: RepoName, name: Name, from_ref: Ref = None, project: ProjectName = None
+) -> Plan[Branch]:
     """Create a branch, from the default branch unless from_ref says otherwise."""
     ref = full_ref(name) or ""
     if not ref.startswith(HEADS):
