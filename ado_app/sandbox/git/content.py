@@ -4,7 +4,7 @@ import mimetypes
 from pathlib import PurePosixPath
 
 from ado_app.sandbox.api import Call, refuse, route
-from ado_app.sandbox.git.store import repository_in
+from ado_app.sandbox.git.lookup import whole_repository
 from ado_app.sandbox.git.trees import blob_id, folders_of, is_under, item, version_in
 from mcp_bridge import Json
 from mcp_bridge.sandbox.wire import Outgoing
@@ -18,7 +18,7 @@ def _wants_bytes(call: Call) -> bool:
 @route("GET", "git/repositories/{repo}/items", project="optional")
 def get_items(call: Call) -> Json | list[Json] | Outgoing:
     """`path` gives one item, `scopePath` a list."""
-    repo = repository_in(call)
+    repo = whole_repository(call)
     commit = version_in(call, repo, "versionDescriptor.version")
     depth = call.text("recursionLevel", "none").lower()
     path = "/" + (call.text("path") or call.text("scopePath")).strip("/")
@@ -43,7 +43,7 @@ def get_items(call: Call) -> Json | list[Json] | Outgoing:
 
 @route("GET", "git/repositories/{repo}/blobs/{sha}", project="optional")
 def get_blob(call: Call) -> Json | Outgoing:
-    repo, id = repository_in(call), call["sha"].lower()
+    repo, id = whole_repository(call), call["sha"].lower()
     stored = (content for commit in repo.commits.values() for content in commit.files.values())
     if (content := next((content for content in stored if blob_id(content) == id), None)) is None:
         refuse(404, "GitObjectDoesNotExistException", f"TF401035: The object {id} does not exist.")

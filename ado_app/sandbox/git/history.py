@@ -4,7 +4,8 @@ from datetime import datetime
 
 from ado_app.sandbox.api import Call, route, skip_page
 from ado_app.sandbox.git import trees
-from ado_app.sandbox.git.store import Commit, Repository, repository_in
+from ado_app.sandbox.git.lookup import whole_repository
+from ado_app.sandbox.git.store import Commit, Repository
 from mcp_bridge import Json
 from mcp_bridge.sandbox.world import sha
 
@@ -30,7 +31,7 @@ def commit_json(repo: Repository, commit: Commit, *, in_list: bool = False) -> J
 
 @route("GET", COMMITS, project="optional")
 def list_commits(call: Call) -> list[Json]:
-    repo = repository_in(call)
+    repo = whole_repository(call)
     found = [commit for commit in _walk(call, repo) if _meets(call, repo, commit)]
     prefix = "$" if call.text("$top") or call.text("$skip") else "searchCriteria.$"
     return [commit_json(repo, commit, in_list=True) for commit in skip_page(call, found, 100, prefix=prefix)]
@@ -64,13 +65,13 @@ def _meets(call: Call, repo: Repository, commit: Commit) -> bool:
 
 @route("GET", COMMITS + "/{commit}", project="optional")
 def get_commit(call: Call) -> Json:
-    repo = repository_in(call)
+    repo = whole_repository(call)
     return commit_json(repo, trees.commit_called(repo, call["commit"]))
 
 
 @route("GET", COMMITS + "/{commit}/changes", project="optional")
 def list_changes(call: Call) -> Json:
-    repo = repository_in(call)
+    repo = whole_repository(call)
     commit = trees.commit_called(repo, call["commit"])
     changes = trees.changes_with_folders(repo, trees.parent_tree(repo, commit), commit)
     return {"changeCounts": trees.change_counts(changes), "changes": skip_page(call, changes, 100, prefix="")}
@@ -78,14 +79,14 @@ def list_changes(call: Call) -> Json:
 
 @route("GET", COMMITS + "/{commit}/mergebases", project="optional")
 def list_merge_bases(call: Call) -> list[Json]:
-    repo = repository_in(call)
+    repo = whole_repository(call)
     one, other = (trees.commit_called(repo, id) for id in (call["commit"], call.text("otherCommitId")))
     return [commit_json(repo, trees.merge_base(repo, one.id, other.id), in_list=True)]
 
 
 @route("GET", "git/repositories/{repo}/diffs/commits", project="optional")
 def compare(call: Call) -> Json:
-    repo = repository_in(call)
+    repo = whole_repository(call)
     base, target = (trees.version_in(call, repo, name) for name in ("baseVersion", "targetVersion"))
     common = trees.merge_base(repo, base.id, target.id)
     start = base if call.text("diffCommonCommit").lower() == "false" else common

@@ -5,7 +5,8 @@ from urllib.parse import quote
 from ado_app.sandbox.api import Call, refuse, route, token_page
 from ado_app.sandbox.directory import ME
 from ado_app.sandbox.git.history import commit_json
-from ado_app.sandbox.git.store import Repository, repository_in
+from ado_app.sandbox.git.lookup import whole_repository
+from ado_app.sandbox.git.store import Repository
 from ado_app.sandbox.git.trees import only_in, version_in
 from mcp_bridge import Json
 from mcp_bridge.sandbox.wire import Outgoing
@@ -16,7 +17,7 @@ REFS = "git/repositories/{repo}/refs"
 
 @route("GET", REFS, project="optional")
 def list_refs(call: Call) -> Outgoing:
-    repo, mine = repository_in(call), call.flag("includeMyBranches")
+    repo, mine = whole_repository(call), call.flag("includeMyBranches")
     if mine and call.text("filter"):
         refuse(400, "InvalidArgumentValueException", "includeMyBranches cannot be combined with filter.")
     rows = [
@@ -36,7 +37,7 @@ def list_refs(call: Call) -> Outgoing:
 
 @route("POST", REFS, project="optional")
 def update_refs(call: Call) -> list[Json]:
-    repo = repository_in(call)
+    repo = whole_repository(call)
     if not isinstance(call.body, list):
         refuse(400, "ArgumentNullException", "Value cannot be null. Parameter name: refUpdates")
     statuses = [_update(repo, update["name"], update["oldObjectId"], update["newObjectId"]) for update in call.body]
@@ -64,7 +65,7 @@ def _update(repo: Repository, name: str, old: str, new: str) -> str:
 
 @route("GET", "git/repositories/{repo}/stats/branches", project="optional")
 def list_branch_stats(call: Call) -> list[Json]:
-    repo = repository_in(call)
+    repo = whole_repository(call)
     base = version_in(call, repo, "baseVersionDescriptor.version")
     return [
         {

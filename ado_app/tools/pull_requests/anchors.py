@@ -1,4 +1,4 @@
-"""Where a comment sits in a file. The service accepts any place, even one that does not exist, so it is checked here."""
+"""Where a comment sits in a file. The service accepts a place that does not exist, so it is checked here."""
 
 from dataclasses import dataclass
 from typing import Literal

@@ -15,7 +15,7 @@ def numbered_diff(before: str, after: str, context: int) -> list[str]:
     if old and new and max(len(old), len(new)) > MAX_LINES:
         raise ToolError(f"It has more than {MAX_LINES:,} lines.")
     # Compared as they are and shown masked, so that a changed secret still shows as a change.
-    shown_old, shown_new = masked_lines(before), masked_lines(after)
+    shown_old, shown_new = [*masked_lines(before), ""], [*masked_lines(after), ""]  # A mask can empty the last line.
     rows: list[str] = []
     left = right = 0
     for old_start, new_start, size in _shared_runs(old, new):
