@@ -3,5 +3,6 @@ pytest_plugins = [
     "tests.support.network",
     "tests.support.processes",
     "tests.support.ado",
+    "tests.support.waits",
     "tests.support.approvals",
 ]

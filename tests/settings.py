@@ -10,6 +10,10 @@ from mcp_bridge.home import forget_settings
 forget_settings()
 os.environ["TOLLBRIDGE_HOME"] = tempfile.mkdtemp(prefix="tollbridge-tests-")
 atexit.register(shutil.rmtree, os.environ["TOLLBRIDGE_HOME"], ignore_errors=True)
+if os.environ.get("TEST_DATABASE") == "postgres":
+    from tests.support.servers import postgres
+
+    os.environ["TOLLBRIDGE_DATABASE_URL"] = postgres().url(postgres().new_database())
 
 from config.settings import *  # noqa: E402, F403
 
