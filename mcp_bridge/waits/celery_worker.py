@@ -38,6 +38,8 @@ def run_worker(threads: int, roles: Sequence[str]) -> None:
         try:
             if name in Worker.STEPS:
                 getattr(worker, name)(*key)
+            if name == "tick":
+                broker.note_alive(polling.process_name())
         except (DatabaseError, ToolError) as problem:
             logs.warn("worker.fail", name, error=str(problem))
             connections.close_all()

@@ -11,7 +11,7 @@ from django.utils import timezone
 from mcp_bridge import logs
 from mcp_bridge.errors import Cancelled, ServiceError, ToolError
 from mcp_bridge.models.waits import Poll, Wait
-from mcp_bridge.waits import broker, polling, rows, subscriptions
+from mcp_bridge.waits import polling, rows, subscriptions
 from mcp_bridge.waits.held import Held, rebuild
 
 RESEND_SECONDS = 5  # A task that Redis lost is sent again after this. One that runs twice finds the lease taken.
@@ -36,7 +36,6 @@ class Worker:
         with self._ticking:
             now = time.monotonic()
             self._not_before = {step: when for step, when in self._not_before.copy().items() if when > now}
-            broker.note_alive(polling.process_name())
             rows.clear_old_now_and_then()
             held = self._held.copy()
             wanted = set(Wait.objects.wanted().filter(owner__in=self._roles).values_list("pk", flat=True))

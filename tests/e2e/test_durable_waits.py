@@ -1,6 +1,5 @@
 """Waits across real processes: task handles, a Celery worker on Redis, and each of them killed."""
 
-
 import pytest
 from django.utils import timezone
 

@@ -54,7 +54,7 @@ def begin():
         return call
 
     yield begin
-    unfinished = [call.cancel() for call in started]
+    unfinished = [call.cancel() for call in started if not call.done()]
     if any(unfinished):
         until(lambda: not Wait.objects.wanted().exists())
     loop.call_soon_threadsafe(loop.stop)
