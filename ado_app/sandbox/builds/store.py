@@ -9,6 +9,7 @@ from ado_app.sandbox.builds import classic
 from ado_app.sandbox.directory import BASE, BLAKE, ME, PROJECT, links
 from ado_app.sandbox.git.pull_requests import PullRequests
 from ado_app.sandbox.git.store import Git, Repository
+from ado_app.sandbox.releases import launch
 from ado_app.sandbox.tfvc.store import Tfvc
 from mcp_bridge import Json
 from mcp_bridge.sandbox.world import ago, guid, now
@@ -122,6 +123,7 @@ class Builds:
         failed.changes = [{"id": failed.data["sourceVersion"], "message": "Round tax once", "author": BLAKE}]
         drop = {"type": "Container", "data": "#/812/drop", "properties": {"artifactsize": "2048"}}
         failed.artifacts = [{"id": 1, "name": "drop", "resource": drop}]
+        launch.seed_runs(self)
         classic.seed(self, org)
 
     @property

@@ -6,6 +6,7 @@ from ado_app.sandbox.api import Organization, refuse
 from ado_app.sandbox.directory import BLAKE, CASEY, COLLEAGUES, DREW, ME, links, pick, without
 from ado_app.sandbox.git.store import TAX, Git, Repository
 from ado_app.sandbox.git.trees import merge_base
+from ado_app.sandbox.releases import launch
 from mcp_bridge import Json
 from mcp_bridge.sandbox.world import ago, guid, now, sha
 
@@ -153,6 +154,7 @@ class PullRequests:
             opened = self.open(repo, branch, title, f"{title}, as agreed at planning.", by=by, at=at)
             opened.set_reviewer(pick(COLLEAGUES, n + 1), pick([0, 10, 0], n))
         self.get(79).data["isDraft"] = True
+        launch.seed_history(self, git.named("launch"))
 
     def get(self, id: int) -> PullRequest:
         message = "TF401180: The requested pull request was not found."

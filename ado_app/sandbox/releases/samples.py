@@ -2,10 +2,12 @@
 
 Web: 40 is in Production; 41 reached Staging and awaits approval for Production; 42 failed in Staging.
 Reports: 20 is in Production, and retention has deleted its build.
+Portal - Website, in Tailspin: 31 is in Production, built from TFVC changeset 104.
 """
 
+from ado_app.sandbox.builds.classic import LEGACY_PORTAL
 from ado_app.sandbox.builds.store import Builds
-from ado_app.sandbox.directory import ME, PROJECT
+from ado_app.sandbox.directory import ME, OTHER_PROJECT, PROJECT
 from ado_app.sandbox.releases.definitions import phase, stage, task
 from ado_app.sandbox.releases.groups import BACK_OFFICE, WEB_SERVERS
 from ado_app.sandbox.releases.store import Releases
@@ -29,6 +31,7 @@ TASKS = [
 def seed(store: Releases) -> None:
     builds, project = store.org.part(Builds), store.org.project(PROJECT)
     web = store.define(project, "Web", builds.definition(1), *_web_stages(), variables=VARIABLES)
+    web["variableGroups"] = [1]
     for id, build, hours in ((39, 800, 47), (40, 803, 44), (41, 806, 41), (42, 809, 38)):
         store.create(web, builds.get(build).data, id=id, at=ago(hours=hours))
         store.deployed(id, "Staging", "failed" if id == 42 else "succeeded", at=ago(hours=hours - 0.5))
@@ -42,6 +45,16 @@ def seed(store: Releases) -> None:
     reports = store.define(project, "Reports", nightly["definition"], on_agent, unmatched)
     store.create(reports, {**nightly, "id": 310, "buildNumber": f"{PROJECT}.310"}, id=20, at=ago(days=50))
     store.deployed(20, "Production", at=ago(days=50))
+
+    publish = phase("Publish", [task("Copy the site", {"TargetFolder": "portal"})])
+    stages = stage("Test", publish), stage("Production", publish, after="Test")
+    portal = store.define(
+        store.org.project(OTHER_PROJECT), "Portal - Website", builds.definition(LEGACY_PORTAL), *stages
+    )
+    for id, build, days in ((30, 702, 10), (31, 703, 6)):
+        store.create(portal, builds.get(build).data, id=id, at=ago(days=days))
+        store.deployed(id, "Test", at=ago(days=days, hours=-1))
+        store.deployed(id, "Production", at=ago(days=days, hours=-2))
 
     for n in range(5 * (store.org.scale - 1)):
         service = store.define(project, f"Service {n}", builds.definition(2), *_web_stages(), variables=VARIABLES)

@@ -4,6 +4,7 @@
 """
 
 from ado_app.sandbox.directory import BLAKE, CASEY, COLLEAGUES, ME, OTHER_PROJECT, PROJECT, SPRINT, pick
+from ado_app.sandbox.releases import launch
 from ado_app.sandbox.work_items.attachments import SAMPLE_FILES, sample_url
 from ado_app.sandbox.work_items.store import CRITERIA, PARENT, PRIORITY, REPRO_STEPS, WorkItems, linking, setting
 from mcp_bridge import Json
@@ -42,6 +43,7 @@ def seed(store: WorkItems) -> None:
         add(id, "Task", title, {**payments, **work}, 41)
     add(90, "Task", "Draft the launch plan", {}, project=OTHER_PROJECT)
     _add_bug_with_files(store)
+    launch.seed_bug(store)
     for number, text in enumerate(DISCUSSION):
         store.edit(42, {"System.History": f"<div>{text}</div>"}, by=pick(COLLEAGUES, number), at=ago(hours=30 - number))
     store.edit(42, {PRIORITY: 1}, by=CASEY, at=ago(hours=20))
