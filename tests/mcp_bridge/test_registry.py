@@ -6,7 +6,7 @@ import pytest
 
 from mcp_bridge.service import all_services
 from mcp_bridge.tools.listing import FOLLOW_UP, chosen_tools, describe
-from tests.examples import examples_for
+from tests.examples import example_settings, examples_for
 
 TOOLS = [(service, tool) for service in all_services() for tool in service.tools.values()]
 OWN_TOOLS = [(service, tool) for service, tool in TOOLS if tool.toolset != FOLLOW_UP]
@@ -16,6 +16,12 @@ FIXTURES = {"ado": ("call", "sandbox")}
 @pytest.fixture(autouse=True)
 def _downloads_go_elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def _settings_of_examples(monkeypatch):
+    for name, value in example_settings().items():
+        monkeypatch.setenv(name, value)
 
 
 def each_of(pairs):

@@ -6,6 +6,7 @@ from ado_app.branches import branch_scope, full_ref, short_ref
 from ado_app.client import Ado
 from ado_app.places import Project
 from ado_app.tools.arguments import PipelineName, ProjectName
+from ado_app.tools.deployments.reach import environment_scopes
 from ado_app.tools.pipelines.reading import fetch_build
 from ado_app.tools.pipelines.shapes import Run, pipeline_id, run_row, run_url
 from mcp_bridge import Json
@@ -89,8 +90,9 @@ def run_scopes(project: Project, definition: Json, ref: str | None) -> list[Scop
             **branch_scope(ref),
             "pipeline": [definition["name"], definition["id"]],
             "repository": [repository.get("name"), repository.get("id")] if repository else UNKNOWN,
-            "environment": UNKNOWN,
+            **environment,
         }
+        for environment in environment_scopes(project, definition)
     ]
 
 

@@ -24,7 +24,7 @@ def resolve_commit(repo: Repo, ref: str) -> str:
     if len(ref) == ID_LENGTH and COMMIT_ID.fullmatch(ref):
         return ref.lower()
     names = [ref] if ref.startswith("refs/") else [HEADS + ref, f"refs/tags/{ref}"]
-    named, begun = together(lambda: each(lambda name: find_ref(repo, name), names), lambda: _starting_with(repo, ref))
+    named, begun = together(lambda: each(lambda name: find_ref(repo, name), names), lambda: starting_with(repo, ref))
     if found := next(filter(None, named), None):
         return found
     if len(begun) > 1:
@@ -50,7 +50,7 @@ def rooted(path: str) -> str:
     return "/" + path.replace("\\", "/").removeprefix("./").strip("/")
 
 
-def _starting_with(repo: Repo, start: str) -> list[str]:
+def starting_with(repo: Repo, start: str) -> list[str]:
     if not COMMIT_ID.fullmatch(start):
         return []
     low, high = (start.lower().ljust(ID_LENGTH, digit) for digit in "0f")

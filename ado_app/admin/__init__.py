@@ -1,0 +1,3 @@
+from ado_app.admin import deployments
+
+__all__ = ["deployments"]

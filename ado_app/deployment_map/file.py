@@ -1,0 +1,97 @@
+"""deployments.json, read and written."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from django.core.exceptions import ValidationError
+
+from ado_app.models.deployments import KEYS, Deployable
+from mcp_bridge import Json
+from mcp_bridge.errors import ToolError
+
+MAX_ENTRIES = 2000
+MAX_PROBLEMS_SHOWN = 10
+FORMAT = (
+    '{"deployables": [{"name": "portal", "releaseDefinition": "Portal", "environment": "Production"}, '
+    '{"name": "api", "pipeline": "API", "environment": "production", "branch": "main"}]}'
+)
+
+_FIELD_OF = {key.casefold(): field for field, key in KEYS.items()}
+
+
+@dataclass(frozen=True)
+class MapFile:
+    deployables: list[Deployable]  # Valid, and not saved.
+    ignored: list[str]  # Unknown keys. Other tools may share the file, but one may also be a slip.
+
+
+def parse(text: str, source: str) -> MapFile:
+    entries = _entries(text, source)
+    deployables: dict[str, Deployable] = {}
+    problems = []
+    for number, entry in enumerate(entries, 1):
+        named = f" ({str(entry['name'])[:100]})" if isinstance(entry, dict) and entry.get("name") else ""
+        try:
+            deployable = _deployable(entry)
+            if deployables.setdefault(deployable.name.casefold(), deployable) is not deployable:
+                raise ValidationError({"name": "An earlier entry has this name."})
+        except ValidationError as error:
+            problems += [f"Entry {number}{named}: {problem}" for problem in _sentences(error)]
+    if problems:
+        more = [f"And {len(problems) - MAX_PROBLEMS_SHOWN} more."] if len(problems) > MAX_PROBLEMS_SHOWN else []
+        raise _bad(source, "\n".join(["", *problems[:MAX_PROBLEMS_SHOWN], *more]))
+    return MapFile(list(deployables.values()), sorted({key for entry in entries for key in entry if not _field(key)}))
+
+
+def dump(deployables: Iterable[Deployable]) -> str:
+    return json.dumps({"deployables": [each.as_json() for each in deployables]}, indent=2, ensure_ascii=False) + "\n"
+
+
+def _entries(text: str, source: str) -> list[Json]:
+    try:
+        document = json.loads(text)
+    except json.JSONDecodeError as error:
+        raise _bad(source, f" It is not JSON at line {error.lineno}, column {error.colno}: {error.msg}.") from error
+    except (ValueError, RecursionError) as error:
+        raise _bad(source, " It is nested too deeply, or holds an endless number.") from error
+    parts = document.items() if isinstance(document, dict) else ()
+    entries = next((value for key, value in parts if key.casefold() == "deployables"), None)
+    if not isinstance(entries, list):
+        raise _bad(source, " It has no list called deployables.")
+    if len(entries) > MAX_ENTRIES:
+        raise _bad(source, f" It has {len(entries):,} entries; the limit is {MAX_ENTRIES:,}.")
+    return entries
+
+
+def _deployable(entry: object) -> Deployable:
+    if not isinstance(entry, dict):
+        raise ValidationError("It must be an object with a name.")
+    given = {field: value for key, value in entry.items() if (field := _field(key)) and value is not None}
+    deployable = Deployable(**{field: _text(field, value) for field, value in given.items()})
+    deployable.full_clean(validate_unique=False, validate_constraints=False)
+    return deployable
+
+
+def _field(key: str) -> str | None:
+    return _FIELD_OF.get(key.strip().replace("_", "").casefold())
+
+
+def _text(field: str, value: object) -> str:
+    parts = value if field == "paths" and isinstance(value, list) else [value]
+    if any(type(part) not in (str, int) for part in parts):  # An id may be written as a number.
+        raise ValidationError({field: "It must be a list of paths." if field == "paths" else "It must be text."})
+    text = "\n".join(str(part).strip() for part in parts)
+    if any(character == "\0" or "\ud800" <= character <= "\udfff" for character in text):
+        raise ValidationError({field: "It holds a character that cannot be stored."})
+    return text
+
+
+def _sentences(error: ValidationError) -> Iterator[str]:
+    if not hasattr(error, "error_dict"):
+        return iter(error.messages)
+    return (f"{KEYS[field]}: {message}" for field, messages in error.message_dict.items() for message in messages)
+
+
+def _bad(source: str, problem: str) -> ToolError:
+    return ToolError(f"{source} is not a valid deployment map.{problem}\nThe format: {FORMAT}")

@@ -1,0 +1,32 @@
+"""`config import` for a deployment map."""
+
+import re
+from argparse import Namespace
+from collections.abc import Iterator
+
+from ado_app.deployment_map import file, store
+from mcp_bridge.errors import ToolError
+from mcp_bridge.service import Service
+from mcp_bridge.tools.names import listed
+
+KIND = "a deployment map"
+DONE = {"add": "added", "replace": "replaced", "keep": "unchanged"}
+
+
+def recognises(text: str) -> bool:
+    return bool(re.search(r'"deployables"\s*:', text, re.IGNORECASE))
+
+
+def load(service: Service, text: str, options: Namespace) -> Iterator[str]:
+    read = file.parse(text, str(options.file))
+    arrivals = store.compare(read.deployables)
+    if not options.force and (clashes := [arrival for arrival in arrivals if arrival.action == "replace"]):
+        told = listed(f"{a.entry} ({', '.join(key for key, _, _ in a.differences)})" for a in clashes)
+        raise ToolError(f"These differ from what is stored: {told}. Nothing was changed. Pass --force to replace them.")
+    store.save(arrivals)
+    for arrival in arrivals:
+        yield f"{DONE[arrival.action]:<10}{arrival.entry}"
+    if not arrivals:
+        yield "The file lists no deployables."
+    if read.ignored:
+        yield f"Ignored keys that Tollbridge does not know: {listed(read.ignored)}."

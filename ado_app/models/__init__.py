@@ -1,0 +1,3 @@
+from ado_app.models.deployments import Deployable, Sighting
+
+__all__ = ["Deployable", "Sighting"]

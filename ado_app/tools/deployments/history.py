@@ -1,0 +1,148 @@
+"""What has been deployed to one place, newest first by the time of deployment, so that a rollback comes out right."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import islice
+from typing import Literal
+
+from ado_app.branches import full_ref
+from ado_app.places import Project
+from mcp_bridge import Json
+from mcp_bridge.text.times import parse_time
+
+MAX_PAGES = 10
+RECORDS_A_PAGE = 100
+PAGE = 25
+
+Outcome = Literal["succeeded", "partial", "failed", "inProgress"]
+OUTCOMES: dict[str, Outcome] = {
+    "succeeded": "succeeded",
+    "partiallysucceeded": "partial",
+    "failed": "failed",
+    "inprogress": "inProgress",
+    # A deployment that broke off may be listed as not deployed, with one of these as its operation.
+    "phasefailed": "failed",
+    "phasecanceled": "failed",
+}
+
+
+@dataclass(frozen=True)
+class Deployment:
+    kind: Literal["release", "run"]
+    id: int
+    outcome: Outcome
+    at: datetime
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.id}"
+
+    @property
+    def arrived(self) -> bool:
+        return self.outcome in ("succeeded", "partial")
+
+
+@dataclass(frozen=True)
+class History:
+    deployments: list[Deployment]  # Down to the last full success, which replaced all before it.
+    cut: bool  # There are older ones that were not read.
+
+    @property
+    def current(self) -> Deployment | None:
+        return next((deployment for deployment in self.deployments if deployment.arrived), None)
+
+    @property
+    def last_success(self) -> Deployment | None:
+        return next((deployment for deployment in self.deployments if deployment.outcome == "succeeded"), None)
+
+    @property
+    def later_attempt(self) -> Deployment | None:
+        """The newest, if it failed or is under way. It may have changed some machines."""
+        return next((deployment for deployment in self.deployments[:1] if not deployment.arrived), None)
+
+    @property
+    def why_empty(self) -> str:
+        if self.cut:
+            return "No successful deployment is among the recent ones, and older ones were not read."
+        return "No successful deployment is on record."
+
+
+def stage_history(project: Project, definition_id: int, stage_id: int) -> History:
+    def deployments(rows: list[Json]) -> Iterator[Deployment]:
+        for row in rows:
+            status, operation = (str(row.get(key)).lower() for key in ("deploymentStatus", "operationStatus"))
+            if outcome := OUTCOMES.get(status) or OUTCOMES.get(operation):
+                at = _time(row, "completedOn", "startedOn", "lastModifiedOn")
+                yield Deployment("release", row["release"]["id"], outcome, at)
+
+    query = {"definitionId": definition_id, "definitionEnvironmentId": stage_id, "queryOrder": "descending"}
+    return _read(project.ado.by_token(project.url("release/deployments"), {**query, "$top": PAGE}), PAGE, deployments)
+
+
+def environment_history(project: Project, pipeline_id: int, environment_id: int) -> History:
+    def deployments(records: list[Json]) -> Iterator[Deployment]:
+        runs: defaultdict[int, dict[object, Json]] = defaultdict(dict)
+        for record in sorted(records, key=lambda record: record["id"]):
+            if pipeline_of(record) == pipeline_id and record.get("result") != "skipped":
+                job = (record.get("stageName"), record.get("jobName"), record.get("resourceId"))
+                runs[record["owner"]["id"]][job] = record  # A retry replaces the job's earlier attempt.
+        for id, jobs in runs.items():
+            at = max(_time(job, "finishTime", "startTime", "queueTime") for job in jobs.values())
+            yield Deployment("run", id, _outcome_of({job.get("result") for job in jobs.values()}), at)
+
+    return _read(environment_records(project, environment_id), RECORDS_A_PAGE, deployments)
+
+
+def run_history(project: Project, pipeline_id: int, branch: str | None) -> History:
+    """Where a pipeline names no environment, its good runs are its deployments. Pull request checks are not."""
+
+    def deployments(builds: list[Json]) -> Iterator[Deployment]:
+        for build in builds:
+            outcome = OUTCOMES.get(str(build.get("result")).lower())
+            is_check = build.get("reason") in ("pullRequest", "validateShelveset")
+            if outcome and outcome != "failed" and not is_check:
+                yield Deployment("run", build["id"], outcome, _time(build, "finishTime"))
+
+    query = {"definitions": pipeline_id, "branchName": full_ref(branch), "statusFilter": "completed"}
+    query |= {"queryOrder": "finishTimeDescending", "$top": PAGE}
+    return _read(project.ado.by_token(project.url("build/builds"), query), PAGE, deployments)
+
+
+def all_environments(project: Project) -> Iterator[Json]:
+    return project.ado.by_token(project.url("distributedtask/environments"), {"$top": 1000})
+
+
+def environment_records(project: Project, environment_id: int) -> Iterator[Json]:
+    url = project.url("distributedtask/environments/{}/environmentdeploymentrecords", environment_id)
+    return project.ado.by_token(url, {"top": RECORDS_A_PAGE})
+
+
+def pipeline_of(record: Json) -> int | None:
+    return (record.get("definition") or {}).get("id")
+
+
+def _outcome_of(results: set[str | None]) -> Outcome:
+    """One run may deploy to an environment in several jobs."""
+    if None in results:
+        return "inProgress"
+    if results == {"succeeded"}:
+        return "succeeded"
+    return "partial" if results & {"succeeded", "succeededWithIssues"} else "failed"
+
+
+def _time(row: Json, *keys: str) -> datetime:
+    return next(filter(None, (parse_time(row.get(key)) for key in keys)), datetime.min.replace(tzinfo=UTC))
+
+
+def _read(rows: Iterator[Json], size: int, deployments: Callable[[list[Json]], Iterable[Deployment]]) -> History:
+    """Whole pages, until one holds a full success: the service orders by when each was queued, not when it ended."""
+    read: list[Json] = []
+    for _ in range(MAX_PAGES):
+        page = list(islice(rows, size))
+        read += page
+        found = sorted(deployments(read), key=lambda deployment: deployment.at, reverse=True)
+        last = next((n for n, deployment in enumerate(found) if deployment.outcome == "succeeded"), None)
+        if last is not None or len(page) < size:
+            return History(found if last is None else found[: last + 1], cut=False)
+    return History(found, cut=True)

@@ -1,0 +1,94 @@
+"""What is in production, and is my change there?"""
+
+from typing import Annotated, TypedDict
+
+from ado_app.client import Ado
+from ado_app.deployment_map import store
+from ado_app.deployment_map.file import FORMAT
+from ado_app.models import Deployable
+from ado_app.tools.deployments.findings import Verdict
+from ado_app.tools.deployments.question import Question
+from ado_app.tools.deployments.survey import Status, history_of, survey
+from ado_app.tools.deployments.verdicts import judge
+from mcp_bridge import Json
+from mcp_bridge.errors import ToolError
+from mcp_bridge.remote.shared_reads import sharing_reads
+from mcp_bridge.threads import each, together
+from mcp_bridge.tools.arguments import LargeLimit, Name
+from mcp_bridge.tools.declaration import tool
+from mcp_bridge.tools.names import pick
+from mcp_bridge.tools.parameters import Arg
+from mcp_bridge.tools.results import Page
+from mcp_bridge.waits.watch import Pace, Watch
+
+OF_THE_CALL = ("verdict", "evidence", "containsChangeset", "affects", "undeployed", "undeployedCommits")
+
+
+class Waited(TypedDict):
+    deployable: Status
+
+
+@tool("releases", "everyday")
+def deployment_status(
+    ado: Ado,
+    question: Question,
+    deployable: Name | None = None,
+    include_changesets: Annotated[bool, Arg("list undeployed commits or changesets")] = False,
+    max_changesets: Annotated[int, Arg(low=1, high=100)] = 25,
+    limit: LargeLimit = 25,
+) -> Page[Status]:
+    """Say what each deployable runs and how far behind it is. Name one change to learn whether it is deployed."""
+    entries = _entries(ado, deployable)
+    rows = _statuses(ado, entries[:limit], question, max_changesets if include_changesets else 0)
+    return Page("deployables", rows, limit, hasMore=len(entries) > limit)
+
+
+@tool("releases")
+def wait_for_deployment(ado: Ado, deployable: Name, question: Question, pace: Pace) -> Watch[Waited]:
+    """Wait until one change reaches a deployable, or never can; then report as deployment_status does."""
+    if not str(question):
+        raise ToolError("Name the change to wait for: pull_request, commit, work_item or changeset.")
+    [entry] = _entries(ado, deployable)
+
+    def poll() -> Json:
+        with sharing_reads():
+            (project, past), parts = together(lambda: history_of(ado, entry), lambda: question.parts(ado))
+            finding = judge(project, past, parts, entry.path_list)
+        return {"done": finding.verdict == Verdict.DEPLOYED or finding.final}
+
+    def report(_: Json) -> Waited:
+        return Waited(deployable=_statuses(ado, [entry], question, 0)[0])
+
+    resource = f"{ado.organization.url} {ado.profile.default_project} {entry.fingerprint} {question}"
+    return Watch(f"{question} to reach {entry}", resource, poll, lambda state: state["done"], report, pace)
+
+
+def _entries(ado: Ado, wanted: str | None) -> list[Deployable]:
+    ado.guessing = False  # A wrong guess would end up in one row's error, and never be taken back.
+    entries = [entry for entry in store.current_map() if entry.belongs_to(ado.organization)]
+    if not entries:
+        raise ToolError(
+            f"The deployment map has nothing for {ado.organization.name}. A person can fill it with `ado-mcp config "
+            f"discover --save`, in the admin, or with a file named in {store.VARIABLE}: {FORMAT}"
+        )
+    if not wanted:
+        return entries
+    return [pick("deployable", wanted, [{"name": entry.name, "entry": entry} for entry in entries])["entry"]]
+
+
+def _statuses(ado: Ado, entries: list[Deployable], question: Question, listed: int) -> list[Status]:
+    with sharing_reads():
+        parts = question.parts(ado)
+        rows = each(lambda entry: survey(ado, entry, parts, listed), entries)
+    lasting = ({key: value for key, value in row.items() if key not in OF_THE_CALL} for row in rows)
+    store.remember(zip(entries, lasting, strict=True))
+    # A commit that none of their repositories has may be mistyped, or not pushed.
+    verdicts = {row.get("verdict") for row in rows}
+    if question.commit and verdicts <= {Verdict.NOT_AFFECTED, Verdict.UNKNOWN}:
+        for row in rows:
+            if row["verdict"] == Verdict.NOT_AFFECTED:
+                row |= {
+                    "verdict": Verdict.UNKNOWN,
+                    "evidence": f"{row['evidence']} Check the id, and that it is pushed.",
+                }
+    return rows

@@ -1,0 +1,87 @@
+"""Changesets, and the folders that a deployable is built from."""
+
+import re
+from dataclasses import dataclass
+from itertools import islice
+
+from ado_app.client import Ado
+from ado_app.models.deployments import MAX_PATHS
+from ado_app.tools.deployments.findings import Finding, Verdict
+from ado_app.tools.deployments.sources import Source
+from ado_app.tools.pipelines.definitions import mappings_of
+from ado_app.tools.tfvc.changesets import changesets_under
+from mcp_bridge import Json
+from mcp_bridge.threads import each
+
+MAX_COUNTED = 500
+
+
+@dataclass(frozen=True)
+class Workspace:
+    mapped: list[str]
+    cloaked: list[str]
+
+    @classmethod
+    def of(cls, source: Source, paths: list[str]) -> "Workspace":
+        """The map's paths, or else the build definition's own mappings."""
+        if paths:
+            return cls(paths, [])
+        mappings = mappings_of(source.project.ado.get(source.project.url("build/definitions/{}", source.pipeline)))
+        mapped, cloaked = ([m["serverPath"] for m in mappings if m["cloaked"] == wanted] for wanted in (False, True))
+        return cls(mapped, cloaked)
+
+    def holds(self, path: str) -> bool:
+        """The deepest folder that is named decides."""
+        mapped, cloaked = (
+            max((len(folder) for folder in folders if _is_under(path, folder)), default=0)
+            for folders in (self.mapped, self.cloaked)
+        )
+        return mapped > cloaked
+
+    def changesets_after(self, ado: Ado, id: int) -> tuple[list[Json], bool]:
+        """Newest first, and whether some were not read."""
+
+        def under(path: str) -> list[Json]:
+            found = changesets_under(ado, path.removesuffix("/*"), from_id=id)
+            return list(islice((row for row in found if row["changesetId"] > id), MAX_COUNTED + 1))
+
+        lists = each(under, self.mapped[:MAX_PATHS])
+        rows = {row["changesetId"]: row for found in lists for row in found}
+        cut = len(self.mapped) > MAX_PATHS or any(len(found) > MAX_COUNTED for found in lists)
+        return [rows[number] for number in sorted(rows, reverse=True)], cut
+
+
+@dataclass(frozen=True)
+class TfvcChange:
+    ado: Ado
+    id: int
+
+    @property
+    def label(self) -> str:
+        return f"Changeset {self.id}"
+
+    def touches(self, workspace: Workspace) -> bool:
+        changes = self.ado.by_skip(self.ado.url("tfvc/changesets/{}/changes", self.id), size=100)
+        paths = (path for change in changes for path in (change["item"]["path"], change.get("sourceServerItem")))
+        return any(workspace.holds(path) for path in paths if path)
+
+    def held_by(self, source: Source, paths: list[str]) -> Finding:
+        if not source.changeset:
+            return Finding(Verdict.NOT_AFFECTED, f"{self.label} is in TFVC, not {source.repository or 'Git'}.", True)
+        workspace = Workspace.of(source, paths)
+        if not workspace.mapped:
+            return Finding(Verdict.UNKNOWN, "The build has no mappings to go by. Give the deployable its paths.")
+        if not self.touches(workspace):
+            return Finding(Verdict.NOT_AFFECTED, f"{self.label} touches none of the deployable's paths.", final=True)
+        if self.id > source.changeset:
+            return Finding(Verdict.NOT_DEPLOYED, f"{self.label} came after {source}.")
+        held = f"{self.label} touches its paths, which were built at {source}"
+        undoes = re.compile(rf"(?i)\b(roll(ed|ing)?[ -]?back|revert|undo).*(?<!\d){self.id}(?!\d)")
+        for later in workspace.changesets_after(self.ado, self.id)[0]:
+            if later["changesetId"] <= source.changeset and undoes.search(later.get("comment") or ""):
+                return Finding(Verdict.UNKNOWN, f"{held}, but {later['changesetId']} says that it rolls it back.")
+        return Finding(Verdict.DEPLOYED, f"{held}.")
+
+
+def _is_under(path: str, folder: str) -> bool:
+    return f"{path}/".casefold().startswith(folder.removesuffix("/*").rstrip("/").casefold() + "/")

@@ -1,0 +1,205 @@
+"""Starting a stage and answering its approval. The plan says what will replace what, and on which machines."""
+
+from collections.abc import Sequence
+from typing import TypedDict
+
+from ado_app.branches import branch_scope
+from ado_app.client import Ado
+from ado_app.people import display_name
+from ado_app.places import Project
+from ado_app.tools.arguments import ProjectName
+from ado_app.tools.deployments.history import stage_history
+from ado_app.tools.releases import shapes
+from ado_app.tools.releases.groups import fetch_groups, group_id, landing
+from ado_app.tools.releases.reading import Release, ReleaseDetail, describe
+from ado_app.tools.releases.shapes import ReleaseId, reference
+from mcp_bridge import Json
+from mcp_bridge.errors import ServiceError, ToolError
+from mcp_bridge.remote.messages import Reply, Request
+from mcp_bridge.text.times import stamp
+from mcp_bridge.threads import together
+from mcp_bridge.tools.arguments import Name
+from mcp_bridge.tools.declaration import tool
+from mcp_bridge.tools.names import listed
+from mcp_bridge.writes.plan import UNKNOWN, Change, Plan, Scope, Step, Target
+
+
+class Answered(TypedDict):
+    approval: Json
+    release: Release
+
+
+@tool("releases", "default", gate="write", destructive=True)
+def deploy_release(
+    ado: Ado, release_id: ReleaseId, environment: Name, project: ProjectName = None, comment: str | None = None
+) -> Plan[Release]:
+    """Start deploying one environment of an existing release. It may then wait for an approval."""
+    place = ado.project(project)
+    release = shapes.fetch_release(place, release_id)
+    stage = shapes.find_stage(place, release, environment)
+    if stage.get("status") in ("inProgress", "queued"):
+        state = "waits for an approval" if shapes.pending_approvals(stage) else "is already deploying"
+        raise ToolError(f"{stage['name']} of {release['name']} {state}. Follow it with wait_for_release.")
+    url = place.url("release/releases/{}/environments/{}", release_id, stage["id"])
+    body = {"status": "inProgress", **({"comment": comment} if comment else {})}
+    target, effects = _effects(place, release, stage, deploys=True, goes_on=True)
+    return Plan(
+        target,
+        [*effects, *_comment(comment)],
+        [Step(Request("PATCH", url, body=body))],
+        lambda _: describe(place, release_id, ReleaseDetail()),
+        check=f"Read it with get_release release_id={release_id}.",
+    )
+
+
+@tool("releases", "default", gate="approve", destructive=True)
+def approve_release(
+    ado: Ado,
+    release_id: ReleaseId,
+    environment: Name,
+    project: ProjectName = None,
+    comment: str | None = None,
+    reject: bool = False,
+    approval_id: int | None = None,
+) -> Plan[Answered]:
+    """Approve or reject a classic release's pending approval, in the user's name."""
+    place = ado.project(project)
+    release = shapes.fetch_release(place, release_id)
+    stage = shapes.find_stage(place, release, environment)
+    approval, status = _pending(release, stage, approval_id), "rejected" if reject else "approved"
+    body = {"status": status, **({"comments": comment} if comment else {})}
+    deploys = not reject and approval.get("approvalType") != "postDeploy"
+    target, effects = _effects(place, release, stage, deploys=deploys, goes_on=not reject)
+
+    def report(replies: Sequence[Reply]) -> Answered:
+        answered = replies[0].json()
+        row = {
+            "id": answered["id"],
+            "status": answered["status"],
+            "type": answered.get("approvalType"),
+            "environment": stage["name"],
+            "approvedBy": display_name(answered.get("approvedBy")),
+            "comments": answered.get("comments"),
+            "modified": stamp(answered.get("modifiedOn")),
+        }
+        return Answered(approval=row, release=describe(place, release_id, ReleaseDetail()))
+
+    return Plan(
+        target,
+        [Change(f"Approval {_label(approval)}", "pending", status), *effects, *_comment(comment)],
+        [Step(Request("PATCH", place.url("release/approvals/{}", approval["id"]), body=body))],
+        report,
+        check=f"Read it with get_release release_id={release_id}.",
+    )
+
+
+def _pending(release: Json, stage: Json, approval_id: int | None) -> Json:
+    pending, where = shapes.pending_approvals(stage), f"{stage['name']} of {release['name']}"
+    chosen = [approval for approval in pending if approval_id in (None, approval["id"])]
+    if not pending:
+        raise ToolError(f"{where} has no pending approval; its status is {stage.get('status')}.")
+    if len(chosen) != 1:
+        problem = "has several pending approvals" if chosen else f"has no pending approval {approval_id}"
+        raise ToolError(f"{where} {problem}. Give one approval_id: {listed(map(_label, pending))}.")
+    return chosen[0]
+
+
+def _label(approval: Json) -> str:
+    return f"{approval['id']} ({approval.get('approvalType')}, for {display_name(approval.get('approver'))})"
+
+
+def _comment(comment: str | None) -> list[Change]:
+    return [Change("Comment", None, comment)] if comment else []
+
+
+def _effects(
+    project: Project, release: Json, stage: Json, *, deploys: bool, goes_on: bool
+) -> tuple[Target, list[Change]]:
+    following = _set_off_by(release, stage) if goes_on else []
+    definition, current, machines = together(
+        lambda: shapes.fetch_definition(project, release["releaseDefinition"]["id"]),
+        lambda: _current_version(project, release, stage) if deploys else None,
+        lambda: _machines(project, stage) if deploys else None,
+    )
+    target = Target(
+        f"{stage['name']} of release {release['id']} in {project.name}",
+        [scope for each in (stage, *following) for scope in _scopes(project, definition, release, each)],
+        shapes.release_url(project, release["id"]),
+        f"{definition['name']}: {release['name']}",
+    )
+    changes = [Change("Environment", None, stage["name"])]
+    if deploys:
+        changes += [Change("Version", current, _version(release)), Change("Machines", None, machines)]
+    if following:
+        changes.append(Change("Then deploys by itself to", None, ", ".join(each["name"] for each in following)))
+    return target, changes
+
+
+def _set_off_by(release: Json, first: Json) -> list[Json]:
+    """The stages that follow this one by themselves, up to the first that asks a person."""
+    reached = [first]
+    for earlier in reached:
+        for stage in shapes.stages_of(release):
+            follows = any(
+                condition.get("conditionType") == "environmentState"
+                and str(condition.get("name")).casefold() == earlier["name"].casefold()
+                for condition in stage.get("conditions") or ()
+            )
+            snapshot = stage.get("preApprovalsSnapshot") or {}
+            asks = any(not step.get("isAutomated") for step in snapshot.get("approvals") or ())
+            # With this option, having approved the earlier stage counts as approving this one.
+            waived = (snapshot.get("approvalOptions") or {}).get(
+                "autoTriggeredAndPreviousEnvironmentApprovedCanBeSkipped"
+            )
+            if follows and (waived or not asks) and stage not in reached:
+                reached.append(stage)
+    return reached[1:]
+
+
+def _scopes(project: Project, definition: Json, release: Json, stage: Json) -> list[Scope]:
+    """A release keeps the names that it was made with, so a rule is held against today's too."""
+    today = [each["name"] for each in shapes.stages_of(definition) if each["id"] == stage["definitionEnvironmentId"]]
+    common = {
+        **project.scope,
+        "pipeline": [definition["name"], definition["id"]],
+        "environment": [stage["name"], *today, stage["definitionEnvironmentId"]],
+    }
+    return [{**common, **_source_scope(artifact)} for artifact in shapes.artifacts_of(release)] or [common]
+
+
+def _source_scope(artifact: Json) -> Scope:
+    part = "definition" if artifact.get("type") == "Git" else "repository"
+    name, id = reference(artifact, part), reference(artifact, part, "id")
+    return {**branch_scope(reference(artifact, "branch", "id")), "repository": [name, id] if name and id else UNKNOWN}
+
+
+def _version(release: Json) -> str:
+    shipped = (f"{reference(a, 'definition')} {reference(a, 'version')}" for a in shapes.artifacts_of(release))
+    return f"{release['name']} ({', '.join(shipped) or 'no artifacts'})"
+
+
+def _current_version(project: Project, release: Json, stage: Json) -> str:
+    try:
+        history = stage_history(project, release["releaseDefinition"]["id"], stage["definitionEnvironmentId"])
+        if not (current := history.current):
+            return history.why_empty
+        version = _version(shapes.fetch_release(project, current.id))
+    except ServiceError as error:
+        return f"Unknown: {error}"
+    return f"{version}, partly deployed" if current.outcome == "partial" else version
+
+
+def _machines(project: Project, stage: Json) -> str:
+    """From the release's own copy of the phases, which is what runs even if the definition has moved on."""
+    phases = shapes.by_rank(stage.get("deployPhasesSnapshot"))
+    groups = fetch_groups(project, map(group_id, phases))
+
+    def told(lands: Json) -> str:
+        if "deploymentGroup" not in lands:
+            return f"{lands['phase']}: runs on {'an agent' if lands['agentQueue'] else 'the server'}"
+        if "error" in lands:
+            return f"{lands['phase']}: unknown ({lands['error']})"
+        names = ", ".join(sorted(machine["name"] for machine in lands["machines"])) or "no machine"
+        return f"{lands['phase']}: {names} of {lands['deploymentGroup']['name']}"
+
+    return "\n".join(told(landing(phase, groups)) for phase in phases) or "Unknown"
