@@ -3,8 +3,6 @@ from waitress.server import TcpWSGIServer
 
 from mcp_bridge.errors import ToolError
 
-DEFAULT_PORT = 8642
-
 
 class AdminServer:
     def __init__(self, port: int) -> None:

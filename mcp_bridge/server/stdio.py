@@ -13,10 +13,11 @@ from mcp_bridge import VERSION, Json, logs
 from mcp_bridge.calls import Caller
 from mcp_bridge.database import ensure_database
 from mcp_bridge.server import tasks
+from mcp_bridge.server.elicitation import Elicitation
 from mcp_bridge.service import Service
 from mcp_bridge.threads import in_thread
 from mcp_bridge.tools.dispatch import Answer, as_tool_error, dispatch
-from mcp_bridge.tools.listing import chosen_tools, describe, describe_tools
+from mcp_bridge.tools.listing import chosen_tools, describe, describe_tools, without_writes
 
 Context = ServerRequestContext[Any, Any]
 
@@ -24,12 +25,26 @@ Context = ServerRequestContext[Any, Any]
 @dataclass
 class McpCaller(Caller):
     context: Context | None = field(default=None, repr=False)
+    elicitation: Elicitation | None = field(default=None, repr=False)
 
     def during(self, context: Context) -> "McpCaller":
         client = context.session.client_params
         name = f"{client.client_info.name} {client.client_info.version}" if client else "unnamed MCP client"
         patient = "progress_token" in (context.meta or {})
-        return replace(self, name=name, patient=patient, takes_tasks=tasks.takes_tasks(context), context=context)
+        elicitation = Elicitation(context)
+        return replace(
+            self,
+            name=name,
+            patient=patient,
+            takes_tasks=tasks.takes_tasks(context),
+            shows_pages=elicitation.possible,
+            declined_page=elicitation.declined,
+            context=context,
+            elicitation=elicitation,
+        )
+
+    async def offer_page(self, url: str, message: str) -> bool:
+        return self.elicitation is not None and await self.elicitation.offer(url, message)
 
     async def progress(self, done: float, total: float, message: str) -> None:
         if self.context:
@@ -41,8 +56,11 @@ def build_server(service: Service, caller: McpCaller) -> Server[Any]:
         described = await in_thread(lambda: _listing(service, caller.during(context)))
         return types.ListToolsResult(tools=[types.Tool.model_validate(tool) for tool in described])
 
-    async def call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult | Json:
-        answer = await dispatch(service, params.name, params.arguments or {}, caller.during(context))
+    async def call_tool(context: Context, params: types.CallToolRequestParams) -> types.Result | Json:
+        current = caller.during(context)
+        answer = await dispatch(service, params.name, params.arguments or {}, current)
+        if current.elicitation and current.elicitation.question:
+            return current.elicitation.question
         await answer.delivered()  # A cancelled call never gets this far.
         return tasks.created(answer.call.task) if answer.call.task else as_result(answer)
 
@@ -79,4 +97,5 @@ def _listing(service: Service, caller: Caller) -> list[Json]:
         return describe_tools(service, caller)
     except Exception as problem:  # A client that gets no list shows no error either; the first call will.
         logs.warn("config", error=str(as_tool_error(problem)))
-        return [describe(tool) for tool in chosen_tools(service, caller.toolsets or caller.default_toolsets).values()]
+        tools = chosen_tools(service, caller.toolsets or caller.default_toolsets).values()
+        return [describe(tool) for tool in (without_writes(tools) if caller.read_only else tools)]

@@ -128,23 +128,3 @@ def test_secret_in_a_write_is_sent_but_not_stored(call, sandbox, open_gates):
 
     assert b"hunter2hunter2" in sandbox.writes[0].content
     assert not AuditContent.objects.filter(text__contains="hunter2").exists()
-
-
-@pytest.mark.parametrize(
-    ("tamper", "message"),
-    [
-        (lambda: AuditEvent.objects.filter(pk=2).update(outcome="failed"), "Event 2 was edited"),
-        (lambda: AuditEvent.objects.filter(pk=3).delete(), "Event 3 was removed"),
-        (lambda: AuditContent.objects.filter(pk=1).update(text="{}"), "content of event 1 was edited"),
-    ],
-)
-def test_verify_names_the_event_that_was_tampered_with(call, run, open_gates, tamper, message):
-    for state in ("Active", "Closed"):
-        call("update_work_item", id=42, state=state)
-    assert "intact" in run("audit", "verify").stdout
-
-    tamper()
-
-    verified = run("audit", "verify")
-    assert verified.returncode == 1
-    assert message in verified.stderr

@@ -1,10 +1,22 @@
-from argparse import ArgumentParser
+import os
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any
 
 from django.core.management.base import BaseCommand
+from django.db import DatabaseError
+from tqdm import tqdm
 
 from mcp_bridge.database import ensure_database
-from mcp_bridge.writes.verification import verify
+from mcp_bridge.errors import ToolError
+from mcp_bridge.models import AuditEvent, Outcome, Write
+from mcp_bridge.service import all_services
+from mcp_bridge.writes.checkpoints import Head, Pruned, pruned_through
+from mcp_bridge.writes.export import FORMATS
+from mcp_bridge.writes.pruning import prunable, prune
+from mcp_bridge.writes.verification import remember, verify
 
 
 class Command(BaseCommand):
@@ -12,9 +24,94 @@ class Command(BaseCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         verbs = parser.add_subparsers(dest="verb", required=True)
-        verbs.add_parser("verify", help="check that no event was edited, removed or reordered")
+        check = verbs.add_parser("verify", help="check that no event was edited, removed or reordered")
+        check.add_argument("--head", help="SEQUENCE:HASH from an earlier run; catches a cut or rewritten chain")
 
-    def handle(self, *args: Any, **options: Any) -> None:
+        export = verbs.add_parser("export", help="write events to stdout, oldest first")
+        export.add_argument("--format", choices=FORMATS, default="jsonl")
+        export.add_argument("--since", type=_moment, help="from this ISO 8601 date or time, UTC unless it says")
+        export.add_argument("--until", type=_moment, help="up to, and not including, this date or time")
+        export.add_argument("--kind", choices=AuditEvent.Kind.values)
+        export.add_argument("--service", choices=[service.key for service in all_services()])
+        export.add_argument("--outcome", choices=Outcome.values, help="all events of the writes that stand at it")
+        for name in ("tool", "identity", "write"):
+            export.add_argument(f"--{name}")
+
+        trim = verbs.add_parser("prune", help="purge old content, or remove old events")
+        trim.add_argument("what", choices=["content", "events"], help="content keeps who did what, and when")
+        trim.add_argument("--before", type=_moment, required=True, help="an ISO 8601 date or time")
+        trim.add_argument("--dry-run", action="store_true", help="only say how many")
+
+    def handle(self, *args: Any, **given: Any) -> None:
         ensure_database()
-        head = verify()
-        self.stdout.write(f"The chain is intact: {head.sequence} events, head {head.hash}")
+        options = Namespace(**given)
+        {"verify": self._verify, "export": self._export, "prune": self._prune}[options.verb](options)
+
+    def _verify(self, options: Namespace) -> None:
+        saved = Head.parse(options.head) if options.head is not None else None
+        head, pruned = _verified(saved), pruned_through(Pruned.EVENTS).sequence
+        after = f" after {pruned} that were pruned" if pruned else ""
+        self.stdout.write(f"The chain is intact: {head.sequence - pruned} events{after}, head {head}")
+
+    def _export(self, options: Namespace) -> None:
+        lookups = {
+            "at__gte": options.since,
+            "at__lt": options.until,
+            "write_id": options.write,
+            "identity__iexact": options.identity,
+            **{name: getattr(options, name) for name in ("kind", "service", "tool")},
+        }
+        events = AuditEvent.objects.filter(**{name: value for name, value in lookups.items() if value is not None})
+        if options.outcome:
+            events = events.filter(write_id__in=Write.objects.filter(outcome=options.outcome).values("pk"))
+        try:
+            with _progress("Exporting", events.count()) as bar:
+                for line in FORMATS[options.format](events):
+                    sys.stdout.buffer.write(line.encode())
+                    bar.update()
+            sys.stdout.flush()
+        except BrokenPipeError:  # As after `| head`. Python would complain again when it flushes at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+    def _prune(self, options: Namespace) -> None:
+        what = Pruned[options.what.upper()]
+        sequences = prunable(what, options.before)
+        subject = f"{'the content of ' if what == Pruned.CONTENT else ''}{len(sequences)} events"
+        if options.dry_run:
+            self.stdout.write(f"This would remove {subject}.")
+            return
+        try:
+            _verified(None)
+        except ToolError as problem:
+            raise ToolError(f"{problem} Nothing was pruned, since that would hide the damage.") from None
+        with _progress("Pruning", len(sequences)) as bar:
+            prune(what, sequences, bar.update)
+        self.stdout.write(f"Removed {subject}.")
+
+
+def _verified(saved: Head | None) -> Head:
+    head, problem = None, ""
+    try:
+        with _progress("Verifying", AuditEvent.objects.count()) as bar:
+            head = verify(saved, bar.update)
+    except ToolError as error:
+        problem = str(error)
+    with suppress(DatabaseError):  # A reviewer's role may only read.
+        remember(head, problem)
+    if head is None:
+        raise ToolError(problem)
+    return head
+
+
+def _progress(label: str, total: int) -> "tqdm[Any]":
+    """On stderr, once a run has taken two seconds. A log file gets a line now and then instead of a moving bar."""
+    interval = 0.2 if sys.stderr.isatty() else 10
+    return tqdm(desc=label, total=total, unit=" events", delay=2, mininterval=interval, leave=False)
+
+
+def _moment(text: str) -> datetime:
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not a date such as 2026-03-01 or 2026-03-01T09:30Z") from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

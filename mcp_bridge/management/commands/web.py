@@ -7,9 +7,10 @@ from django.core.management import call_command
 from django.core.management.base import BaseCommand
 
 from mcp_bridge import logs
-from mcp_bridge.admin.serving import DEFAULT_PORT, AdminServer
+from mcp_bridge.admin.serving import AdminServer
 from mcp_bridge.database import ensure_database
 from mcp_bridge.errors import ToolError
+from mcp_bridge.writes.approval_page import DEFAULT_PORT, announced
 
 
 class Command(BaseCommand):
@@ -27,5 +28,6 @@ class Command(BaseCommand):
             self.stdout.write("The admin has no account yet. Create the first one:")
             call_command("createsuperuser", email="")
         server = AdminServer(options["port"])
-        print(f"The admin is at {server.url} (Ctrl+C stops it)", flush=True)
-        server.run()
+        with announced(server.url):
+            print(f"The admin is at {server.url} (Ctrl+C stops it)", flush=True)
+            server.run()

@@ -1,0 +1,20 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from django.core.management.base import BaseCommand
+
+from mcp_bridge.database import ensure_database
+from mcp_bridge.writes.audit import machine
+from mcp_bridge.writes.lockdown import lock_down
+
+
+class Command(BaseCommand):
+    help = "Close every gate now. Only a policy owner can lift it, in the admin."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("reason", nargs="*", help="shown to agents and in the admin")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        ensure_database()
+        lockdown = lock_down("{os_user}@{host}".format(**machine()), " ".join(options["reason"]))
+        self.stdout.write(f"Every gate is closed (lockdown {lockdown}). Lift it in the admin: `tollbridge web`.")

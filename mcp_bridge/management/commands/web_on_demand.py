@@ -1,0 +1,41 @@
+import threading
+import time
+from typing import Any
+
+from django.core.management.base import BaseCommand
+from django.core.signals import request_started
+from django.utils import timezone
+
+from mcp_bridge import logs
+from mcp_bridge.admin.serving import AdminServer
+from mcp_bridge.database import ensure_database
+from mcp_bridge.errors import ToolError
+from mcp_bridge.models import Outcome, Write
+from mcp_bridge.writes.approval_page import DEFAULT_PORT, announced
+
+IDLE_SECONDS = 15 * 60
+
+
+class Command(BaseCommand):
+    help = "Serve the admin until nothing is held and nobody uses it. A server runs this when it holds a write."
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        logs.start_logging("web", "TOLLBRIDGE")
+        ensure_database()
+        try:
+            server = AdminServer(DEFAULT_PORT)
+        except ToolError:
+            server = AdminServer(0)
+        request_started.connect(self._note_use)
+        self._note_use()
+        with announced(server.url):
+            threading.Thread(target=server.run, daemon=True).start()
+            while self._needed():
+                time.sleep(30)
+
+    def _note_use(self, **_: Any) -> None:
+        self._used = time.monotonic()
+
+    def _needed(self) -> bool:
+        held = Write.objects.filter(outcome=Outcome.HELD, expires__gt=timezone.now())
+        return time.monotonic() - self._used < IDLE_SECONDS or held.exists()

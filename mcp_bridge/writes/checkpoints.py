@@ -1,0 +1,40 @@
+"""Checkpoints: events in the chain that vouch for what was pruned before them."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from mcp_bridge.errors import ToolError
+from mcp_bridge.models import AuditEvent
+from mcp_bridge.models.audit import GENESIS
+
+
+class Pruned(StrEnum):
+    CONTENT = "content purged"
+    EVENTS = "events pruned"
+
+
+@dataclass(frozen=True)
+class Head:
+    """A place in the chain, written as SEQUENCE:HASH."""
+
+    sequence: int = 0
+    hash: str = GENESIS
+
+    def __str__(self) -> str:
+        return f"{self.sequence}:{self.hash}"
+
+    @classmethod
+    def parse(cls, text: str) -> "Head":
+        sequence, _, hash = text.strip().lower().partition(":")
+        if not sequence.isdecimal() or len(hash) != len(GENESIS):
+            raise ToolError(f"{text[:100]!r} is not a head. Give it as `audit verify` printed it: SEQUENCE:HASH.")
+        return cls(int(sequence), hash)
+
+
+def pruned_through(what: Pruned) -> Head:
+    checkpoints = AuditEvent.objects.filter(outcome=what, kind=AuditEvent.Kind.CHECKPOINT).order_by("sequence")
+    if (newest := checkpoints.last()) is None:
+        return Head()
+    if newest.hash != newest.expected_hash():
+        raise ToolError(f"Event {newest.sequence} was edited or moved.")
+    return Head.parse(newest.target)
