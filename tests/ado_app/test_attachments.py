@@ -193,3 +193,15 @@ def test_type_that_a_person_allowed_cannot_be_borrowed_by_renaming(call, folder,
 
     assert call("add_attachment", id=43, file="run.log")["name"] == "run.log"
     assert "not key.pem" in call.fails("add_attachment", id=43, file="key.pem", name="key.log")
+
+
+def test_held_upload_is_stale_if_the_file_changes_and_an_applied_one_can_be_undone(call, folder, approve, monkeypatch):
+    added = call("add_attachment", id=43, file="shot.png")
+    call("undo_write", write=added["write"])
+    assert call("list_attachments", id=43)["attachments"] == []
+
+    monkeypatch.setenv("ADO_MCP_ALLOW_WRITE", "confirm")
+    held = call("add_attachment", id=43, file="shot.png")
+    approve(held["write"])
+    (folder / "shot.png").write_bytes(PNG[:-1] + b"x")
+    assert call.failure("finish_write", write=held["write"])["status"] == "stale"
