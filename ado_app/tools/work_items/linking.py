@@ -108,7 +108,9 @@ def _link_once(patch: Patch, relation: Json, label: str) -> None:
 def _artifact(place: Project, to: OtherEnd) -> Artifact:
     if to.pull_request:
         found = Found.fetch(place.ado, to.pull_request)
-        link = _in_repo(found.repo, "Pull Request", "PullRequestId", str(found.id), f"{found.id}: {found.data['title']}")
+        link = _in_repo(
+            found.repo, "Pull Request", "PullRequestId", str(found.id), f"{found.id}: {found.data['title']}"
+        )
         return replace(link, scopes=found.target.scopes)  # A linked item can satisfy one of its policies.
     if to.run_id:
         build = fetch_build(place, to.run_id)
