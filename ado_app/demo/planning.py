@@ -11,7 +11,7 @@ async def next_sprint(tour: Tour) -> None:
         lambda: GateRule.objects.create(gate="write", mode=Mode.CONFIRM, project="Fabrikam", tool="update_work_items"),
     )
     updates = [{"id": ids, "iteration": "next"}]
-    held = await tour.call("update_work_items", lambda result: result["status"] == "held", updates=updates)
+    held = await tour.call("update_work_items", lambda result: result["status"] == "held", updates=updates, team="Web")
     await tour.approve(held, "One approval covers all 25, and each has its own outcome.")
     await tour.call("finish_write", lambda result: len(result["updated"]) == 25, write=held["write"])
     tour.say("One undo takes them all back.")

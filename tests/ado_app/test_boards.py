@@ -54,6 +54,16 @@ def test_part_of_a_name_serves_a_read_and_is_only_offered_to_a_write(call, sandb
     assert sandbox.writes == []
 
 
+def test_guest_is_mentioned_by_a_mail_address_that_is_not_the_account(call, sandbox):
+    addresses = {"Account": {"$value": "guest_example.org#EXT#@example.com"}, "Mail": {"$value": "guest@example.org"}}
+    guest = {"id": BLAKE["id"], "providerDisplayName": "Guest", "properties": addresses}
+    sandbox.inject("identities", Outgoing(200, {"value": [guest]}))
+
+    call("update_work_item", id=43, comment="@<guest@example.org> hello")
+
+    assert BLAKE["id"] in sandbox.writes[0].body[1]["value"]
+
+
 def test_iterations_of_a_project_and_of_a_team(call):
     future = call("list_iterations", timeframe="future")["iterations"]
 

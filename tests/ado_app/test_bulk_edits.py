@@ -2,6 +2,7 @@ import threading
 
 import pytest
 
+from ado_app.sandbox.iterations import day
 from ado_app.sandbox.work_items.store import PARENT, WorkItems, linked_id
 from mcp_bridge.models import GateRule
 from mcp_bridge.sandbox.wire import HANG_UP
@@ -132,3 +133,13 @@ def test_every_item_at_fault_is_named_before_anything_is_sent(call, sandbox):
 def test_updates_that_cannot_be_meant_send_nothing(call, sandbox, updates, message):
     assert message in call.fails("update_work_items", updates=updates)
     assert sandbox.writes == []
+
+
+def test_next_is_that_of_the_team_that_was_named(call, items):
+    call("save_iteration", path="Week 1", create=True, start=day(1), finish=day(5), assign_teams="Web")
+
+    call("update_work_items", updates=[{"id": 101, "iteration": "next"}], team="Web")
+    call("update_work_items", updates=[{"id": 102, "iteration": "next"}])
+
+    assert [items.get(id).fields[ITERATION] for id in (101, 102)] == ["Fabrikam\\Week 1", "Fabrikam\\Sprint 43"]
+    assert [item["id"] for item in call("list_work_items", iteration="next", team="Web")["workItems"]] == [101]

@@ -9,6 +9,7 @@ EXAMPLES = {
     "list_work_item_types": {"type": "Bug"},
     "update_work_items": {"updates": [{"id": [43, 44], "iteration": "next"}]},
     "update_work_item_comment": {"id": 42, "comment_id": 42001, "text": "It takes three items"},
+    "link_work_items": {"id": 42, "pull_request": 78},
     "delete_work_item": {"id": 44},
     "list_iterations": {"team": "Web"},
     "get_sprint": {"team": "Payments", "include_capacity": True, "all_teams": True},

@@ -31,7 +31,7 @@ class Attachment(TypedDict, total=False):
     foundIn: list[str]
 
 
-class Fetched(Window, total=False):
+class Fetched(TypedDict, total=False):
     name: str
     image: Image
     saved: str
@@ -64,7 +64,7 @@ def list_attachments(ado: Ado, id: WorkItemId, limit: Limit = 50) -> Page[Attach
 @tool("attachments", side_effects=True)
 def get_attachment(
     ado: Ado, attachment: AttachmentName, lines: Lines, save: Annotated[bool, Arg("to a file instead")] = False
-) -> Fetched:
+) -> Fetched | Window:
     """Show a work item's attachment or inline image: a picture as an image, anything else as text."""
     reference = references.given(ado, attachment)
     reply = ado.send(reference.request(ado))
@@ -81,7 +81,7 @@ def get_attachment(
         text = text_of(content, name)
     except ToolError as error:
         raise ToolError(f"{error} Pass save=true.") from None
-    return {"name": name, **lines.of(text)}
+    return lines.of(text)
 
 
 def _sightings(item: Json, comments: list[Json]) -> Iterator[tuple[str, str, Json]]:

@@ -9,6 +9,7 @@ from typing import Annotated
 
 from ado_app.client import Ado
 from ado_app.links import Link, is_link
+from ado_app.sprints import RELATIVE, find_sprint
 from ado_app.tools.work_items import fields as f
 from ado_app.tools.work_items import shapes
 from ado_app.tools.work_items.editing import Edit, apply_edit
@@ -20,7 +21,7 @@ from mcp_bridge.errors import SignInError, ToolError, Unavailable
 from mcp_bridge.remote.messages import Reply
 from mcp_bridge.remote.shared_reads import sharing_reads
 from mcp_bridge.threads import each
-from mcp_bridge.tools.arguments import check_arguments, is_given, parameters_of
+from mcp_bridge.tools.arguments import Name, check_arguments, is_given, parameters_of
 from mcp_bridge.tools.declaration import tool
 from mcp_bridge.tools.names import listed
 from mcp_bridge.tools.parameters import Arg, Parameter
@@ -38,9 +39,10 @@ def update_work_items(
         list[Json],
         Arg('update_work_item\'s arguments; id may be a list: {"id":[1,2],"iteration":"next"}', most=MAX_ITEMS),
     ],
+    team: Annotated[Name | None, Arg("whose current or next")] = None,
 ) -> Plan[Page[Json]]:
     """Change up to 200 work items as one write, with an outcome for each."""
-    patches = _patches(ado, _edits(ado, updates))
+    patches = _patches(ado, _edits(ado, updates), team)
     changing = [patch for patch in patches if patch.operations()]
 
     def report(replies: Sequence[Reply]) -> Page[Json]:
@@ -106,15 +108,17 @@ def _unlinked(ado: Ado, value: object) -> object:
     return link.find("work item") or value
 
 
-def _patches(ado: Ado, edits: dict[int, Edit]) -> list[Patch]:
+def _patches(ado: Ado, edits: dict[int, Edit], team: str | None) -> list[Patch]:
     """One for every item, or an error that names each item at fault."""
     items = {item["id"]: item for item in fetch_items(ado, list(edits), relations=True)}
     problems: dict[int, str] = {id: "It does not exist or cannot be read." for id in edits if id not in items}
 
     def build(item: Json) -> Patch:
-        patch = Patch.of(ado, item)
+        patch, edit = Patch.of(ado, item), edits[item["id"]]
         try:
-            apply_edit(patch, edits[item["id"]])
+            if team and edit.iteration and edit.iteration.casefold() in RELATIVE:
+                edit = replace(edit, iteration=find_sprint(patch.project.team(team), edit.iteration)["path"])
+            apply_edit(patch, edit)
         except (SignInError, Unavailable):
             raise
         except ToolError as error:
