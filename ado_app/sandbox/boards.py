@@ -6,7 +6,7 @@ from ado_app.sandbox.api import Call, Organization, find, refuse, route
 from ado_app.sandbox.directory import BASE, BLAKE, Directory, links
 from ado_app.sandbox.iterations import Iterations, Node, day
 from ado_app.sandbox.teams import members_of
-from ado_app.sandbox.work_items.store import PARENT, Item, WorkItems, linked_id, linking, setting
+from ado_app.sandbox.work_items.store import PARENT, Item, WorkItems, linked_id
 from mcp_bridge import Json
 
 RANK = "Microsoft.VSTS.Common.StackRank"
@@ -161,6 +161,8 @@ def backlog_items(call: Call) -> Json:
 def reorder(call: Call) -> list[Json]:
     store, body = call.org.part(WorkItems), call.body
     moved = [store.get(id) for id in body["ids"]]
+    if body.get("parentId") and any(_parent(store, item) is not store.get(body["parentId"]) for item in moved):
+        refuse(400, "ReorderException", "TF400486: You are trying to reorder an item outside of its immediate parent.")
     ranks = sorted(_rank(item) for item in store.items.values() if item not in moved)
     if body.get("previousId") is not None:
         low = _rank(store.get(body["previousId"])) if body["previousId"] else ranks[0] - 1
@@ -169,12 +171,7 @@ def reorder(call: Call) -> list[Json]:
         low = max((rank for rank in ranks if rank < high), default=high - 1)
     step = (min((rank for rank in ranks if rank > low), default=low + 1) - low) / (len(moved) + 1)
     for position, item in enumerate(moved, 1):
-        operations = setting({RANK: low + position * step})
-        if (parent := body.get("parentId")) and (current := _parent(store, item)) is not store.get(parent):
-            at = [n for n, link in enumerate(item.relations) if current and link["rel"] == PARENT]
-            operations += [{"op": "remove", "path": f"/relations/{n}"} for n in at]
-            operations += linking(PARENT, store.get(parent).url)
-        store.patch(item, operations)
+        store.edit(item.id, {RANK: low + position * step})
     return [{"id": item.id, "order": _rank(item)} for item in moved]
 
 

@@ -15,7 +15,7 @@ _ITEM = r"(?<![\w&/])(?:AB#(?P<boards>[1-9]\d{0,8})|#(?P<item>[1-9]\d{2,8}))(?!\
 # Whatever matches the last alternative of each is passed over whole: code, links and the inside of tags.
 _IN_HTML = re.compile(
     rf'@(?:<a href="mailto:[^"<]*">|&lt;|<)(?P<person>{_ADDRESS})(?:</a>|&gt;|>)|{_ITEM}'
-    r"""|<a\b[^<>]*?\bhref=["']?(?P<place>[^\s"'<>]*)/_workitems/edit/(?P<anchor>\d{1,9})\b[^<>]*>[^<]*</a>"""
+    r"""|(?><a\b[^<>]*?\shref=["']?(?P<place>[^\s"'<>]*)/_workitems/edit/(?P<anchor>\d{1,9})\b)[^<>]*>[^<]*</a>"""
     r"|<(?P<tag>a|code|pre)\b[^<>]*>.*?(?:</(?P=tag)>|$)|<[^<>]*>|https?://[^\s<]+",
     re.IGNORECASE | re.DOTALL,
 )

@@ -122,6 +122,7 @@ def test_text_is_shown_and_anything_can_be_saved(call, sandbox, folder):
         assert "save=true" in call.fails("get_attachment", attachment=RECEIPT)
         saved = Path(call("get_attachment", attachment=f"/contoso/{ROUTE}?fileName=../../a.zip", save=True)["saved"])
         assert (saved.parent.parent, saved.read_bytes()) == (folder, content)
+    assert call("get_attachment", attachment=RECEIPT, save=True, name="b.bin")["saved"].endswith("b.bin")
     assert "does not exist" in call.fails("get_attachment", attachment=sample_id("missing"))
 
 

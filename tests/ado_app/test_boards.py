@@ -162,14 +162,20 @@ def test_backlog_levels_and_order(call):
     assert ids(call("get_backlog", team="Web", level="stories", skip=39)) == [101]
 
 
+def test_tasks_are_ordered_within_their_parent(call, sandbox):
+    call("reorder_backlog", team="Payments", iteration="current", ids="44", before=43)
+
+    assert sandbox.writes[0].body == {"ids": [44], "nextId": 43, "parentId": 41}
+    assert ids(call("get_sprint", team="Payments", limit=3)) == [41, 44, 43]
+
+
 def test_reordering_in_a_sprint_shows_a_change_of_parent(call):
     move = {"team": "Payments", "iteration": "current", "ids": "44", "after": 0, "parent": 42}
 
-    assert call("reorder_backlog", **move, preview=True)["changes"][1] == {
-        "name": "Parent of 44",
-        "before": 41,
-        "after": 42,
-    }
+    changes = call("reorder_backlog", **move, preview=True)["changes"]
+
+    assert changes[1] == {"name": "Parent of 44", "before": "Parent 41"}
+    assert changes[2]["after"].startswith("Parent 42")
     call("reorder_backlog", **move)
     assert ids(call("get_sprint", team="Payments", limit=4)) == [41, 43, 42, 44]
 

@@ -13,7 +13,7 @@ from ado_app.tools.work_items.reading import fetch_comments, fetch_item
 from mcp_bridge import Json, downloads
 from mcp_bridge.errors import ToolError
 from mcp_bridge.remote.messages import Reply
-from mcp_bridge.tools.arguments import Limit
+from mcp_bridge.tools.arguments import Limit, Name
 from mcp_bridge.tools.declaration import tool
 from mcp_bridge.tools.parameters import Arg
 from mcp_bridge.tools.results import Image, Page, clip
@@ -63,14 +63,18 @@ def list_attachments(ado: Ado, id: WorkItemId, limit: Limit = 50) -> Page[Attach
 
 @tool("attachments", side_effects=True)
 def get_attachment(
-    ado: Ado, attachment: AttachmentName, lines: Lines, save: Annotated[bool, Arg("to a file instead")] = False
+    ado: Ado,
+    attachment: AttachmentName,
+    lines: Lines,
+    save: bool = False,
+    name: Annotated[Name | None, Arg("to save it as")] = None,
 ) -> Fetched | Window:
     """Show a work item's attachment or inline image: a picture as an image, anything else as text."""
     reference = references.given(ado, attachment)
     reply = ado.send(reference.request(ado))
     content, media_type = reply.content, downloads.image_type(reply.content)
     extension = f".{media_type.removeprefix('image/')}" if media_type else ""
-    name = reference.name or _served_name(reply) or reference.id + extension
+    name = name or reference.name or _served_name(reply) or reference.id + extension
     if save:
         return Fetched(saved=str(downloads.save(name, [content])), bytes=len(content))
     if media_type and len(content) > MAX_SHOWN_IMAGE_BYTES:

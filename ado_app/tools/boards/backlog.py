@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated, TypedDict
 
 from ado_app.client import Ado
@@ -8,6 +9,9 @@ from ado_app.tools.arguments import ProjectName, WorkItemId, WorkItemIds
 from ado_app.tools.boards.sprint import sprint_order
 from ado_app.tools.work_items import fields as f
 from ado_app.tools.work_items import shapes
+from ado_app.tools.work_items.bulk import ordered_steps
+from ado_app.tools.work_items.editing import Edit, apply_edit
+from ado_app.tools.work_items.patch import Patch
 from ado_app.tools.work_items.querying import query_page
 from ado_app.tools.work_items.reading import FieldNames, fetch_items
 from ado_app.tools.work_items.shapes import WorkItem
@@ -15,6 +19,7 @@ from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
 from mcp_bridge.remote.client import rows_of
 from mcp_bridge.remote.messages import Reply, Request
+from mcp_bridge.remote.shared_reads import sharing_reads
 from mcp_bridge.tools.arguments import Count, LargeLimit, Name
 from mcp_bridge.tools.declaration import tool
 from mcp_bridge.tools.names import listed, pick
@@ -86,18 +91,23 @@ def reorder_backlog(
         raise ToolError(f"Not in the {name} backlog of {owner.name}: {listed(strays)}. Check team and iteration.")
     where = f"{'after' if after else 'before'} {anchor}" if anchor else "at the top" if after == 0 else "at the bottom"
     changes = [Change(f"Place of {id} ({items[id]['fields'][f.TITLE][:60]})", now[id], where) for id in ids]
-    old = {id: shapes.parent_id(items[id]) for id in ids}
-    changes += [Change(f"Parent of {id}", old[id], parent) for id in ids if parent and old[id] != parent]
+    # The route orders items among their siblings. It is told their parent, but is not known to change it.
+    patches = _adopted(ado, [items[id] for id in ids], parent) if parent else []
+    changes += [replace(c, name=f"Parent of {patch.item['id']}") for patch in patches for c in patch.changes]
+    siblings_of = parent or _shared_parent([items[id] for id in (*ids, anchor) if id])
+    body = {"ids": ids, **place, **({"parentId": siblings_of} if siblings_of else {})}
     url = owner.url("work/iterations/{}/workitemsorder", sprint["id"]) if sprint else owner.url("work/workitemsorder")
+
+    scopes = [scope for patch in patches for scope in patch.scopes]
 
     def report(_: Sequence[Reply]) -> Reordered:
         stored = positions()
         return Reordered(positions={id: stored.get(id) for id in ids})
 
     return Plan(
-        Target(f"{name} backlog of {owner.name} in {owner.project.name}", [owner.scope]),
+        Target(f"{name} backlog of {owner.name} in {owner.project.name}", [owner.scope, *scopes]),
         changes,
-        [Step(Request("PATCH", url, body={"ids": ids, **place, **({"parentId": parent} if parent else {})}))],
+        [*ordered_steps(patches), Step(Request("PATCH", url, body=body), "reorder")],
         report,
         check="Read it with get_backlog or get_sprint.",
     )
@@ -110,6 +120,19 @@ def _place(after: int | None, before: int | None) -> Json:
     if len(meant) != 1:
         raise ToolError("Give either after or before: an item's id, after=0 for the top, or before=0 for the bottom.")
     return meant
+
+
+def _adopted(ado: Ado, items: list[Json], parent: int) -> list[Patch]:
+    patches = [Patch.of(ado, item) for item in items]
+    with sharing_reads():
+        for patch in patches:
+            apply_edit(patch, Edit(parent=parent))
+    return patches
+
+
+def _shared_parent(items: list[Json]) -> int | None:
+    parents = set(map(shapes.parent_id, items))
+    return parents.pop() if len(parents) == 1 else None
 
 
 def _items(team: Team, ids: list[int]) -> dict[int, Json]:
