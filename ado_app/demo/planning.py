@@ -15,7 +15,9 @@ async def next_sprint(tour: Tour) -> None:
     await tour.approve(held, "One approval covers all 25, and each has its own outcome.")
     await tour.call("finish_write", lambda result: len(result["updated"]) == 25, write=held["write"])
     tour.say("One undo takes them all back.")
-    await tour.call("undo_write", lambda result: "error" not in result, write=held["write"])
+    undo = await tour.call("undo_write", lambda result: result["status"] == "held", write=held["write"])
+    await tour.approve(undo, "The same rule holds for the undo.")
+    await tour.call("finish_write", lambda result: len(result["workItems"]) == 25, write=undo["write"])
     await tour.call("get_sprint", lambda found: found["totals"]["items"] == 0, team="Web", iteration="next")
 
 

@@ -11,7 +11,7 @@ from ado_app.people import display_name
 from ado_app.tools.work_items import fields as f
 from ado_app.tools.work_items import shapes
 from ado_app.tools.work_items.bulk import ordered_steps
-from ado_app.tools.work_items.patch import Patch
+from ado_app.tools.work_items.patch import Patch, revisions
 from ado_app.tools.work_items.reading import fetch_items
 from ado_app.tools.work_items.writing import item_target
 from mcp_bridge import Json
@@ -86,7 +86,7 @@ def undo_write(ado: Ado, write: Name) -> Plan[Json]:
         report,
         check="Read them with get_work_item_history.",
         independent=True,
-        facts={"undoes": write, "workItemRevisions": {patch.item["id"]: patch.item["rev"] for patch in patches}},
+        facts={"undoes": write, **revisions(patches)},
     )
 
 

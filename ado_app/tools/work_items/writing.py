@@ -6,7 +6,7 @@ from ado_app.tools.arguments import ProjectName, WorkItemId
 from ado_app.tools.work_items import fields as f
 from ado_app.tools.work_items import shapes
 from ado_app.tools.work_items.editing import Content, Edit, apply_edit
-from ado_app.tools.work_items.patch import JSON_PATCH, Patch
+from ado_app.tools.work_items.patch import JSON_PATCH, Patch, revisions
 from ado_app.tools.work_items.reading import fetch_item
 from ado_app.tools.work_items.shapes import WorkItem
 from ado_app.tools.work_items.types import find_type
@@ -67,8 +67,7 @@ def plan_update(patch: Patch, *, full: bool = False) -> Plan[WorkItem]:
         return {**shown, "relations": list(map(shapes.relation, relations)), "linked": patch.linked}
 
     check = f"Read it with get_work_item_history ids={patch.item['id']}."
-    facts = {"workItemRevisions": {patch.item["id"]: patch.item["rev"]}}
-    return Plan(item_target(patch), patch.changes, patch.steps(), report, check, facts=facts)
+    return Plan(item_target(patch), patch.changes, patch.steps(), report, check, facts=revisions([patch]))
 
 
 def item_target(patch: Patch) -> Target:
