@@ -1,6 +1,10 @@
 """Choosing the database and bringing its tables up to date."""
 
 import pkgutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
 import environ
@@ -11,6 +15,7 @@ from django.db import DatabaseError, connection
 
 from mcp_bridge import Json
 from mcp_bridge.env import setting
+from mcp_bridge.errors import ToolError
 
 SQLITE_OPTIONS = {
     "timeout": 20,
@@ -20,16 +25,32 @@ SQLITE_OPTIONS = {
     "init_command": "PRAGMA synchronous=FULL",
 }
 
+MIGRATION_LOCK = 8642
+
 _ready = False
 
 
 def database_settings(home: Path) -> Json:
     database: Json = {"ENGINE": "django.db.backends.sqlite3", "NAME": home / "tollbridge.sqlite3"}
     if url := setting("TOLLBRIDGE_DATABASE_URL"):
-        database = environ.Env.db_url_config(url)
+        database = _parsed(url)
     if database["ENGINE"].endswith("sqlite3"):
         database["OPTIONS"] = SQLITE_OPTIONS
+    elif not find_spec("psycopg"):
+        raise ToolError("PostgreSQL needs its driver. Install Tollbridge with the `postgres` extra.")
+    else:
+        database["OPTIONS"] = {"connect_timeout": 5, **database.get("OPTIONS", {})}
     return database
+
+
+@cache
+def own_role() -> str:
+    """The database role that this process has. Rows carry it, so that colleagues' roles cannot see them."""
+    if connection.vendor != "postgresql":
+        return ""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT current_user")
+        return str(cursor.fetchone()[0])
 
 
 def ensure_database() -> None:
@@ -38,10 +59,39 @@ def ensure_database() -> None:
     if not _ready and _migrations_pending():
         from filelock import FileLock
 
-        with FileLock(settings.HOME / "migrate.lock"):
+        with FileLock(settings.HOME / "migrate.lock"), _locked_against_other_hosts():
             if _migrations_pending():
                 _migrate()
     _ready = True
+
+
+def _parsed(url: str) -> Json:
+    with suppress(ValueError):
+        if url.startswith(("postgres://", "postgresql://", "sqlite://")):
+            return dict(environ.Env.db_url_config(url))
+    raise ToolError(
+        "TOLLBRIDGE_DATABASE_URL must look like postgres://user:password@host:5432/name or sqlite:////path/to/file, "
+        "with any special character in the password percent-encoded."
+    )
+
+
+@contextmanager
+def _locked_against_other_hosts() -> Iterator[None]:
+    if connection.vendor != "postgresql":
+        yield
+        return
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT has_schema_privilege(current_schema(), 'CREATE')")
+        if not cursor.fetchone()[0]:
+            raise ToolError(
+                "The team's database is not set up for this version of Tollbridge, and this role cannot change that. "
+                "Its owner must start the admin at this version, then apply `tollbridge database grants`."
+            )
+        cursor.execute("SELECT pg_advisory_lock(%s)", [MIGRATION_LOCK])
+        try:
+            yield
+        finally:
+            cursor.execute("SELECT pg_advisory_unlock(%s)", [MIGRATION_LOCK])
 
 
 def _migrations_pending() -> bool:

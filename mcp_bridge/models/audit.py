@@ -4,6 +4,7 @@ import json
 from django.db import models
 
 from mcp_bridge import Json
+from mcp_bridge.models.owned import Owned
 
 GENESIS = "0" * 64
 
@@ -29,6 +30,7 @@ class AuditEvent(models.Model):
         REVIEW = "review"
         SETTING = "setting"
         CHECKPOINT = "checkpoint"
+        SUBSCRIPTION = "subscription"
 
     sequence = models.BigIntegerField(primary_key=True)
     at = models.DateTimeField(db_index=True)
@@ -70,7 +72,7 @@ class AuditEvent(models.Model):
         return hashlib.sha256(json.dumps(values).encode()).hexdigest()
 
 
-class AuditContent(models.Model):
+class AuditContent(Owned):
     """What an event said. Kept apart, so that it can be purged without breaking the chain."""
 
     event = models.OneToOneField(AuditEvent, models.CASCADE, primary_key=True, related_name="content")

@@ -4,6 +4,8 @@ from datetime import datetime, timedelta
 from django.db import models
 from django.utils import timezone
 
+from mcp_bridge.models.owned import Owned
+
 KEPT_FOR = timedelta(hours=24)
 
 
@@ -11,10 +13,9 @@ def new_wait_id() -> str:
     return secrets.token_hex(16)  # It is also the task handle, so it must not be guessable.
 
 
-class Poll(models.Model):
+class Poll(Owned):
     """One resource as one identity sees it. The row is the schedule: whoever takes its lease polls."""
 
-    owner = models.CharField(max_length=63, blank=True)  # The database role that made the row.
     key = models.CharField(max_length=64)
     topics = models.TextField(blank=True)  # What a notification may name, each between line breaks.
     version = models.BigIntegerField(default=0)  # Rises with any change to the poll or its waits.
@@ -46,7 +47,7 @@ class WaitQuerySet(models.QuerySet["Wait"]):
         return self.open().filter(wanted_until__gt=timezone.now())
 
 
-class Wait(models.Model):
+class Wait(Owned):
     """One caller's interest in a poll, with all that it takes to make the call again in another process."""
 
     class Status(models.TextChoices):
@@ -58,7 +59,6 @@ class Wait(models.Model):
 
     id = models.CharField(primary_key=True, max_length=32, default=new_wait_id)
     poll = models.ForeignKey(Poll, models.CASCADE, related_name="waits")
-    owner = models.CharField(max_length=63, blank=True)
     service = models.CharField(max_length=20)
     tool = models.CharField(max_length=60)
     label = models.TextField("waits for")
@@ -94,10 +94,9 @@ class Wait(models.Model):
         return (self.ended or self.deadline) + KEPT_FOR
 
 
-class Subscription(models.Model):
+class Subscription(Owned):
     """A standing request that the service notify us. The polls of one identity share it."""
 
-    owner = models.CharField(max_length=63, blank=True)
     identity_key = models.CharField(max_length=64)
     topic = models.CharField(max_length=600)
     remote_id = models.CharField(max_length=100, blank=True)  # Empty while being made, or after a refusal.

@@ -3,6 +3,8 @@ import secrets
 from django.db import models
 from django.utils import timezone
 
+from mcp_bridge.models.owned import Owned
+
 
 class Outcome(models.TextChoices):
     REFUSED = "refused"
@@ -20,7 +22,7 @@ def new_write_id() -> str:
     return f"w{secrets.token_hex(6)}"
 
 
-class Write(models.Model):
+class Write(Owned):
     """Where one write stands now. How it got there, and what it said, is in its audit events."""
 
     id = models.CharField(primary_key=True, max_length=20, default=new_write_id)

@@ -7,6 +7,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from mcp_bridge import Json
+from mcp_bridge.database import own_role
 from mcp_bridge.errors import ToolError, Unavailable
 from mcp_bridge.models.waits import Poll, Wait
 from mcp_bridge.service import Service
@@ -59,7 +60,7 @@ def _find(service: Service, handle: str) -> Wait | None:
     if not (handle.isascii() and handle.isalnum()):
         return None
     waits = Wait.objects.select_related("poll").defer("poll__state")
-    return waits.filter(pk=handle, service=service.key, owner=rows.own_role()).first()
+    return waits.filter(pk=handle, service=service.key, owner=own_role()).first()
 
 
 def _take_up(wait: Wait) -> None:

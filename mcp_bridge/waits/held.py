@@ -12,6 +12,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from mcp_bridge.calls import Call, Caller, current_call
+from mcp_bridge.database import own_role
 from mcp_bridge.errors import SignInError, ToolError
 from mcp_bridge.models.waits import Poll, Wait
 from mcp_bridge.remote.client import Client
@@ -53,7 +54,7 @@ def acting_for(call: Call) -> Iterator[None]:
 def begin(invocation: Invocation, watch: Watch[Any], seconds: float, wanted_for: timedelta) -> Held:
     """Store a new wait, on the poll that its identity already has for the resource if there is one."""
     client, call = invocation.client, invocation.call
-    who, account, owner = identity_key(client), client.identity().account, rows.own_role()
+    who, account, owner = identity_key(client), client.identity().account, own_role()
     with transaction.atomic():
         now = timezone.now()
         poll, _ = Poll.objects.select_for_update().get_or_create(owner=owner, key=_digest(who, watch.resource))

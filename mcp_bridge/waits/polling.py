@@ -77,6 +77,7 @@ def settle(held: Held, poll: Poll, *, last_chance: bool = False) -> None:
             message = f"The time ran out before one look at {wait.label}. {cause}"
             fail(wait, ToolError(message, **timed_out(wait), resumeWith=held.watch.pinned))
     except Unavailable as fault:  # The report needs requests of its own. The next poll tries them again.
+        poll.hinted = True
         if late:
             _end(held, Wait.Status.TIMED_OUT, {"delayedBy": str(fault)})
     except Cancelled:

@@ -1,10 +1,9 @@
 """Changes to wait rows that need no credential, so the admin can make them too."""
 
 from collections.abc import Iterable
-from functools import cache
 from typing import Any
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
@@ -15,15 +14,6 @@ from mcp_bridge.tools.rendering import to_json
 from mcp_bridge.waits import broker
 
 CLEAR_EVERY_SECONDS = 600
-
-
-@cache
-def own_role() -> str:
-    if connection.vendor != "postgresql":
-        return ""
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT current_user")
-        return str(cursor.fetchone()[0])
 
 
 def change(polls: QuerySet[Poll], **values: Any) -> int:

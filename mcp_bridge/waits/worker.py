@@ -9,6 +9,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from mcp_bridge import logs
+from mcp_bridge.database import own_role
 from mcp_bridge.errors import Cancelled, ServiceError, ToolError
 from mcp_bridge.models.waits import Poll, Wait
 from mcp_bridge.waits import polling, rows, subscriptions
@@ -26,7 +27,7 @@ class Worker:
     def __init__(self, send: Callable[..., object], roles: Sequence[str] = ()) -> None:
         self._send = send
         # A row asks us to use our credential, so only roles that are trusted with it are served.
-        self._roles = [rows.own_role(), *roles]
+        self._roles = [own_role(), *roles]
         self._held: dict[str, Held] = {}
         self._leaving: dict[str, Held] = {}
         self._not_before: dict[tuple[str, object], float] = {}

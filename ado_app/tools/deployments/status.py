@@ -2,6 +2,7 @@
 
 from typing import Annotated, TypedDict
 
+from ado_app import topics
 from ado_app.client import Ado
 from ado_app.deployment_map import store
 from ado_app.deployment_map.file import FORMAT
@@ -60,7 +61,15 @@ def wait_for_deployment(ado: Ado, deployable: Name, question: Question, pace: Pa
         return Waited(deployable=_statuses(ado, [entry], question, 0)[0])
 
     resource = f"{ado.organization.url} {ado.profile.default_project} {entry.fingerprint} {question}"
-    return Watch(f"{question} to reach {entry}", resource, poll, lambda state: state["done"], report, pace)
+    return Watch(
+        f"{question} to reach {entry}",
+        resource,
+        poll,
+        lambda state: state["done"],
+        report,
+        pace,
+        topics=[topics.ANY_DEPLOYMENT],
+    )
 
 
 def _entries(ado: Ado, wanted: str | None) -> list[Deployable]:

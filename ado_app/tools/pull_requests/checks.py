@@ -1,5 +1,6 @@
 from typing import TypedDict
 
+from ado_app import topics
 from ado_app.client import Ado
 from ado_app.tools.arguments import PullRequestId
 from ado_app.tools.pull_requests import shapes
@@ -61,6 +62,7 @@ def wait_for_pull_request(ado: Ado, id: PullRequestId, pace: Pace, review: Revie
         lambda data: data["status"] != "active",
         lambda data: Waited(pullRequest=report(ado, Found(ado, data), review)),
         pace,
+        topics=[topics.topic(topics.PULL_REQUEST, id)],
     )
 
 

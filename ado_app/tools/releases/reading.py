@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Literal, TypedDict
 
+from ado_app import topics
 from ado_app.client import Ado
 from ado_app.people import display_name
 from ado_app.places import Project
@@ -103,6 +104,7 @@ def wait_for_release(
         lambda state: state["status"] not in MOVING,
         lambda _: Waited(release=describe(place, release_id, ReleaseDetail(**vars(wanted))), environment=stage["name"]),
         pace,
+        topics=[topics.topic(topics.RELEASE, release_id)],
     )
 
 

@@ -55,7 +55,7 @@ def test_identical_waits_share_one_request_and_each_gets_its_own_report(wait, ru
 def test_deadline_belongs_to_one_caller_and_the_last_poll_falls_on_it(wait):
     patient, hasty = wait(), wait(timeout_seconds=2)
 
-    assert (hasty.answer["timedOut"], hasty.answer["run"]["state"]) == (True, "inProgress")
+    assert (hasty.answer["timedOut"], hasty.answer["run"]["state"]) == (True, "notStarted")
     assert Poll.objects.get().polled_at >= Wait.objects.get(status="timedOut").deadline
     assert not patient.done()
 
@@ -125,7 +125,7 @@ def test_time_running_out_in_an_outage_gives_the_last_state_and_the_cause(wait, 
     call = wait(timeout_seconds=2)
     sandbox.inject(POLL, Outgoing(503, {"message": "Down for maintenance"}), times=99)
 
-    assert (call.answer["timedOut"], call.answer["run"]["state"]) == (True, "inProgress")
+    assert (call.answer["timedOut"], call.answer["run"]["state"]) == (True, "notStarted")
     assert "Down for maintenance" in call.answer["delayedBy"]
 
 

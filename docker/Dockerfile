@@ -1,0 +1,13 @@
+FROM python:3.12-slim
+
+COPY . /source
+RUN pip install --no-cache-dir --constraint /source/constraints.txt "/source[entra,postgres]" \
+    && useradd --uid 10001 --create-home tollbridge \
+    && install --directory --owner tollbridge --mode 700 /data
+
+USER 10001
+WORKDIR /data
+ENV TOLLBRIDGE_HOME=/data
+EXPOSE 8642
+ENTRYPOINT ["tollbridge"]
+CMD ["web", "--host", "0.0.0.0"]
