@@ -17,6 +17,12 @@ def recognises(text: str) -> bool:
     return bool(re.search(r'"deployables"\s*:', text, re.IGNORECASE))
 
 
+def summary() -> str:
+    entries, path = store.current_map(), store.map_path()
+    from_file = f", {sum(entry.pk is None for entry in entries)} of them from {path}" if path else ""
+    return f"map       deployables: {len(entries)}{from_file}"
+
+
 def load(service: Service, text: str, options: Namespace) -> Iterator[str]:
     read = file.parse(text, str(options.file))
     arrivals = store.compare(read.deployables)

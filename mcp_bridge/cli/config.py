@@ -42,5 +42,8 @@ def _show(service: Service, options: Namespace) -> None:
         print(f"gate      {gate}: {verdict.mode} ({verdict.source})")
     for rule in gates.rules:
         print(f"rule      {rule}")
+    for importer in service.modules_in("importers"):
+        if hasattr(importer, "summary"):  # It also checks any file that stands in for an import.
+            print(importer.summary())
     client = service.connect({"profile": options.profile})
     print(f"profile   {client.profile.name}: {client.roots[0]}, {client.profile.get_auth_display()}")

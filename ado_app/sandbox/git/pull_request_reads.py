@@ -2,6 +2,7 @@ from ado_app.sandbox.api import Call, refuse, route, skip_page
 from ado_app.sandbox.directory import BASE
 from ado_app.sandbox.git.pull_requests import PullRequest, PullRequests
 from ado_app.sandbox.git.store import repository_in
+from ado_app.sandbox.git.trees import only_in
 from mcp_bridge import Json
 
 ONE = "git/repositories/{repo}/pullrequests/{id}"
@@ -62,9 +63,14 @@ def query_by_commit(call: Call) -> Json:
     repo = repository_in(call)
     own = [found for found in call.org.part(PullRequests).all.values() if found.repo is repo]
 
+    def commits(kind: str, data: Json) -> list[str]:
+        if kind == "lastMergeCommit":
+            return [data[kind]["commitId"]]
+        source, target = (data[f"lastMerge{end}Commit"]["commitId"] for end in ("Source", "Target"))
+        return [commit.id for commit in only_in(repo, source, target)]
+
     def containing(kind: str, commit: str) -> list[Json]:
-        key = "lastMergeCommit" if kind == "lastMergeCommit" else "lastMergeSourceCommit"
-        return [found.as_json(in_list=True) for found in own if found.data[key]["commitId"] == commit]
+        return [found.as_json(in_list=True) for found in own if commit in commits(kind, found.data)]
 
     queries = call.body["queries"]
     results = [{id: rows for id in query["items"] if (rows := containing(query["type"], id))} for query in queries]

@@ -222,7 +222,7 @@ class Releases:
         jobs = []
         for agent in agents:
             fails = outcome != "succeeded" and agent == agents[-1]
-            job = ran(planned["name"], agent, fails) | {"issues": []}
+            job: Json = ran(planned["name"], agent, fails) | {"issues": []}
             jobs.append({"job": job, "tasks": [ran(name, agent, fails and name == names[-1]) for name in names]})
         kept = {name: planned[name] for name in ("name", "rank", "phaseType")}
         return {"id": id, "phaseId": str(id), **kept, "status": outcome, "deploymentJobs": jobs, "startedOn": at}

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass, replace
-from itertools import islice
 
 from ado_app.places import Repo
 from ado_app.tools.deployments.ancestry import commits_between, descends_from, merges_of
@@ -11,6 +10,7 @@ from ado_app.tools.deployments.sources import Source
 from ado_app.tools.pull_requests.shapes import Found
 from ado_app.tools.repos.versions import ID_LENGTH, starting_with
 from mcp_bridge.errors import ServiceError, ToolError
+from mcp_bridge.tools.results import take
 
 MAX_SQUASHES = 3  # As from a feature branch to develop, to main, to a release branch.
 MAX_SEARCHED_FOR_REVERT = 1000
@@ -74,9 +74,11 @@ class GitChange:
         held = (
             f"{self.label}{how} is {'the deployed commit' if commit == deployed else f'an ancestor of {deployed[:8]}'}"
         )
-        if revert := _revert_of(repo, commit, deployed, titles):
-            return Finding(Verdict.UNKNOWN, f"{held}, but {revert[:8]} says that it reverts it.")
-        return Finding(Verdict.DEPLOYED, f"{held}.")
+        later, more = take(commits_between(repo, commit, deployed), MAX_SEARCHED_FOR_REVERT)
+        if revert := next((each for each in later if _reverts(each.get("comment") or "", commit, titles)), None):
+            return Finding(Verdict.UNKNOWN, f"{held}, but {revert['commitId'][:8]} says that it reverts it.")
+        limit = f" Only the newest {len(later)} commits were searched for a revert." if more else ""
+        return Finding(Verdict.DEPLOYED, f"{held}.{limit}")
 
     def _carrier(self, repo: Repo, deployed: str) -> tuple[str, str, list[str]] | None:
         """The ancestor of the deployed commit that brought this change in, how, and the titles that it went by."""
@@ -114,11 +116,11 @@ def _find(repo: Repo, commit: str) -> tuple[str, str] | None:
         return None
 
 
-def _revert_of(repo: Repo, commit: str, deployed: str, titles: list[str]) -> str | None:
+def _reverts(message: str, commit: str, titles: list[str]) -> bool:
     """A reverted commit is still an ancestor. Git and Azure Repos both quote its title in the revert."""
-    marks = [commit[:7], *(f'"{MERGE_PREFIX.sub("", title)[:SUBJECT_COMPARED]}' for title in titles if title)]
-    for later in islice(commits_between(repo, commit, deployed), MAX_SEARCHED_FOR_REVERT):
-        said = MERGE_PREFIX.sub("", later.get("comment") or "").replace("'", '"').casefold()
-        if said.startswith("revert") and any(mark.replace("'", '"').casefold() in said for mark in marks):
-            return str(later["commitId"])
-    return None
+    marks = [commit[:7], *(_plain(f'"{title}"')[:SUBJECT_COMPARED] for title in titles if title)]
+    return _plain(message).startswith("revert") and any(mark in _plain(message) for mark in marks)
+
+
+def _plain(text: str) -> str:
+    return MERGE_PREFIX.sub("", text).replace("'", '"').casefold()

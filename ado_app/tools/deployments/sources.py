@@ -22,6 +22,7 @@ class Source:
     pipeline: int | None = None
     commit: str | None = None
     changeset: int | None = None
+    revision: int | None = None  # Of the build definition, whose mappings may have changed since.
     branch: str | None = None
     repo: Repo | None = None  # Only in Azure Repos, and only where the service names it.
     hosted_elsewhere: str | None = None  # The repository's name, if it is on GitHub or another host.
@@ -81,7 +82,7 @@ def _built(project: Project, id: int) -> Source:
     run, repository = run_row(build), build.get("repository") or {}
     pipeline = (build.get("definition") or {}).get("id")
     if run["changeset"]:
-        return Source(project, id, pipeline, changeset=run["changeset"])
+        return Source(project, id, pipeline, changeset=run["changeset"], revision=build["definition"].get("revision"))
     if repository.get("type") == "TfsVersionControl" or not run["sourceVersion"]:
         return Source(project, id, problem=f"Build {id} was not made from a changeset or a commit.")
     name, is_ours = repository.get("name") or repository.get("id") or "", repository.get("type") == "TfsGit"

@@ -23,10 +23,11 @@ class Workspace:
 
     @classmethod
     def of(cls, source: Source, paths: list[str]) -> "Workspace":
-        """The map's paths, or else the build definition's own mappings."""
+        """The map's paths, or else the mappings that the build was made with."""
         if paths:
             return cls(paths, [])
-        mappings = mappings_of(source.project.ado.get(source.project.url("build/definitions/{}", source.pipeline)))
+        url = source.project.url("build/definitions/{}", source.pipeline)
+        mappings = mappings_of(source.project.ado.get(url, {"revision": source.revision}))
         mapped, cloaked = ([m["serverPath"] for m in mappings if m["cloaked"] == wanted] for wanted in (False, True))
         return cls(mapped, cloaked)
 
