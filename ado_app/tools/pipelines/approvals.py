@@ -1,0 +1,194 @@
+from collections.abc import Callable, Sequence
+from itertools import islice
+from typing import Literal, TypedDict
+
+from ado_app.client import Ado
+from ado_app.people import display_name
+from ado_app.places import Project
+from ado_app.tools.arguments import ProjectName, RunId
+from ado_app.tools.pipelines.control import ExistingRun
+from ado_app.tools.pipelines.timeline import Timeline
+from mcp_bridge import Json
+from mcp_bridge.errors import ServiceError, SignInError, ToolError
+from mcp_bridge.remote.client import rows_of
+from mcp_bridge.remote.messages import Reply, Request
+from mcp_bridge.text.times import stamp
+from mcp_bridge.threads import each, together
+from mcp_bridge.tools.arguments import Limit, Name
+from mcp_bridge.tools.declaration import tool
+from mcp_bridge.tools.names import listed
+from mcp_bridge.tools.results import Page, clip, unless
+from mcp_bridge.writes.plan import Change, Plan, Step
+
+MOST_PENDING = 1000
+MAX_INSTRUCTIONS = 500
+
+
+class Approval(TypedDict, total=False):
+    id: str | int
+    pipeline: str | None
+    runId: int | None
+    stage: str | None
+    definition: str | None
+    release: str | None
+    releaseId: int
+    environment: str | None
+    type: str | None
+    approvers: list[str | None]
+    required: int | None
+    instructions: str
+    created: str | None
+
+
+@tool("pipelines")
+def list_approvals(
+    ado: Ado,
+    project: ProjectName = None,
+    mine: bool = False,
+    run_id: RunId | None = None,
+    kind: Literal["pipeline", "release", "both"] = "both",
+    limit: Limit = 25,
+) -> Page[Approval]:
+    """List the pipeline runs and classic releases that wait for someone's approval, newest first."""
+    if run_id and kind == "release":
+        raise ToolError("run_id belongs to a pipeline. Leave it out for releases.")
+    ado.guessing = False  # A wrong guess would be taken for a part of the service that is missing.
+    place = ado.project(project)
+    sources: dict[str, Callable[[], list[Approval]]] = {
+        "pipeline": lambda: _of_runs(place, mine, run_id, limit + 1),
+        "release": lambda: _of_releases(place, mine, limit + 1),
+    }
+    kinds = ["pipeline"] if run_id else [name for name in sources if kind in (name, "both")]
+    unread: dict[str, str] = {}
+
+    def read(name: str) -> list[Approval]:
+        try:
+            return sources[name]()
+        except (ServiceError, SignInError) as error:  # A token's scopes, or an older server, may allow only one.
+            unread[name] = str(error)
+            if len(unread) == len(kinds):
+                raise
+            return []
+
+    rows = sorted((row for rows in each(read, kinds) for row in rows), key=lambda row: row["created"] or "")
+    return Page("approvals", reversed(rows), limit, notRead=unread)
+
+
+@tool("pipelines", gate="approve", destructive=True)
+def approve_pipeline_run(
+    ado: Ado,
+    run_id: RunId,
+    project: ProjectName = None,
+    stage: Name | None = None,
+    approval_id: Name | None = None,
+    reject: bool = False,
+    comment: str | None = None,
+) -> Plan[Json]:
+    """Approve or reject the stage that a YAML run is waiting at."""
+    place = ado.project(project)
+    run, everything = together(lambda: ExistingRun.fetch(place, run_id), lambda: _pending(place, "steps"))
+    stages = _stages_by_approval(run.timeline)
+    pending = [_row(row, stages) for row in everything if _belongs(row, run_id, stages)]
+    approval = _chosen(run_id, pending, run.timeline.find_stage(stage).name if stage else None, approval_id)
+    status = "rejected" if reject else "approved"
+    body = [{"approvalId": approval["id"], "status": status, **({"comment": comment} if comment else {})}]
+
+    def report(replies: Sequence[Reply]) -> Json:
+        stored = rows_of(replies[0].json())[0]["status"]
+        note = "Your answer is recorded, and the stage still waits for other approvers." if stored == "pending" else None
+        answered = {"id": approval["id"], "stage": approval["stage"], "status": stored}
+        return {"approval": answered, "note": note, "run": run.now()}
+
+    said = {"Instructions": approval["instructions"], "Comment": comment}
+    changes = [Change(f"Approval of stage {approval['stage'] or approval['id']}", "pending", status), run.version]
+    changes += [Change(name, None, value) for name, value in said.items() if value]
+    steps = [Step(Request("PATCH", place.url("pipelines/approvals"), body=body))]
+    return Plan(run.target, changes, steps, report, f"Read it with list_approvals run_id={run_id}.")
+
+
+def _chosen(run_id: int, pending: list[Approval], stage: str | None, id: str | None) -> Approval:
+    if not pending:
+        raise ToolError(f"Run {run_id} has no pending approval.")
+    matches = [row for row in pending if stage in (None, row["stage"]) and (not id or id.lower() == row["id"])]
+    if len(matches) == 1:
+        return matches[0]
+    candidates = listed(f"{row['stage']} ({row['id']})" for row in matches or pending)
+    problem = "several pending approvals. Give stage or approval_id" if matches else "no such approval. Pending"
+    raise ToolError(f"Run {run_id} has {problem}: {candidates}.")
+
+
+def _pending(project: Project, expand: str) -> list[Json]:
+    """The service can neither filter these by run nor page them."""
+    query = {"state": "pending", "$expand": expand, "top": MOST_PENDING}
+    return project.ado.rows(project.url("pipelines/approvals"), query)
+
+
+def _of_runs(project: Project, mine: bool, run_id: int | None, most: int) -> list[Approval]:
+    pending, rights, me, stages = together(
+        lambda: _pending(project, "steps"),
+        lambda: _pending(project, "permissions") if mine else [],
+        lambda: project.ado.identity().id if mine else None,
+        lambda: _stages_by_approval(Timeline.fetch(project, run_id)) if run_id else {},
+    )
+    # Only the permissions tell of an approval that is assigned to one of my groups.
+    answerable = {row["id"] for row in rights if "update" in str(row.get("permissions"))}
+    chosen = [
+        row
+        for row in sorted(pending, key=lambda row: row.get("createdOn") or "", reverse=True)
+        if (not run_id or _belongs(row, run_id, stages))
+        and (not mine or row["id"] in answerable or any(person.get("id") == me for person in _awaited(row)))
+    ][:most]
+    for timeline in each(lambda id: Timeline.fetch(project, id), {_run_of(row) or 0 for row in chosen} - {0, run_id}):
+        stages |= _stages_by_approval(timeline)
+    return [_row(row, stages) for row in chosen]
+
+
+def _of_releases(project: Project, mine: bool, most: int) -> list[Approval]:
+    query: Json = {"statusFilter": "pending", "top": most}
+    if mine:
+        query |= {"assignedToFilter": project.ado.identity().id, "includeMyGroupApprovals": True}
+    pending = (row for row in project.ado.by_token(project.url("release/approvals"), query) if not row.get("isAutomated"))
+    return [
+        Approval(
+            id=row["id"],
+            definition=row["releaseDefinition"].get("name"),
+            release=row["release"].get("name"),
+            releaseId=row["release"]["id"],
+            environment=row["releaseEnvironment"].get("name"),
+            type=unless("preDeploy", row.get("approvalType")),
+            approvers=[display_name(row.get("approver"))],
+            created=stamp(row.get("createdOn")),
+        )
+        for row in islice(pending, most)
+    ]
+
+
+def _stages_by_approval(timeline: Timeline) -> dict[str, str | None]:
+    return {record.data["id"]: record.stage for record in timeline.pending_approvals}
+
+
+def _run_of(approval: Json) -> int | None:
+    id = ((approval.get("pipeline") or {}).get("owner") or {}).get("id")
+    return int(id) if id else None
+
+
+def _belongs(approval: Json, run_id: int, stages: dict[str, str | None]) -> bool:
+    """Neither sign is documented, so either will do."""
+    return _run_of(approval) == run_id or approval["id"] in stages
+
+
+def _awaited(approval: Json) -> list[Json]:
+    return [step["assignedApprover"] for step in approval.get("steps") or () if step.get("status") == "pending"]
+
+
+def _row(approval: Json, stages: dict[str, str | None]) -> Approval:
+    return Approval(
+        id=approval["id"],
+        pipeline=(approval.get("pipeline") or {}).get("name"),
+        runId=_run_of(approval),
+        stage=stages.get(approval["id"]),
+        approvers=[display_name(person) for person in _awaited(approval)],
+        required=unless(1, approval.get("minRequiredApprovers")) or None,
+        instructions=clip(approval.get("instructions"), MAX_INSTRUCTIONS),
+        created=stamp(approval.get("createdOn")),
+    )

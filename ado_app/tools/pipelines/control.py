@@ -1,0 +1,99 @@
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from ado_app.branches import short_ref
+from ado_app.client import Ado
+from ado_app.places import Project
+from ado_app.tools.arguments import ProjectName, RunId
+from ado_app.tools.pipelines.running import run_scopes
+from ado_app.tools.pipelines.reading import fetch_build, is_finished
+from ado_app.tools.pipelines.shapes import Run, run_row, run_url
+from ado_app.tools.pipelines.timeline import FAILED, Timeline
+from mcp_bridge import Json
+from mcp_bridge.errors import ToolError
+from mcp_bridge.remote.messages import Request
+from mcp_bridge.threads import together
+from mcp_bridge.tools.arguments import Name
+from mcp_bridge.tools.declaration import tool
+from mcp_bridge.tools.parameters import Arg
+from mcp_bridge.writes.plan import Change, Plan, Step, Target
+
+AFTERWARDS = {"cancel": "canceled", "retry": "run again", "run": "started"}
+RUN_STAGE_VERSION = "7.2-preview.1"
+
+
+@dataclass(frozen=True)
+class ExistingRun:
+    """A run that a write acts on."""
+
+    project: Project
+    build: Json
+    timeline: Timeline
+    target: Target
+
+    @classmethod
+    def fetch(cls, project: Project, run_id: int) -> "ExistingRun":
+        build, timeline = together(lambda: fetch_build(project, run_id), lambda: Timeline.fetch(project, run_id))
+        definition = project.ado.get(project.url("build/definitions/{}", build["definition"]["id"]))
+        # The pipeline may have moved to another repository since this run began.
+        as_run = {**definition, "repository": {**(definition.get("repository") or {}), **build.get("repository", {})}}
+        target = Target(
+            f"Run {run_id} of {definition['name']} in {project.name}",
+            run_scopes(project, as_run, build.get("sourceBranch")),
+            run_url(project, run_id),
+            build.get("buildNumber") or "",
+        )
+        return cls(project, build, timeline, target)
+
+    @property
+    def version(self) -> Change:
+        return Change("Version", None, f"{self.build.get('sourceVersion')} of {short_ref(self.build.get('sourceBranch'))}")
+
+    def now(self) -> Run:
+        return {**run_row(fetch_build(self.project, self.build["id"])), "webUrl": self.target.url}
+
+
+@tool("pipelines", gate="write", destructive=True)
+def update_pipeline_run(
+    ado: Ado,
+    run_id: RunId,
+    action: Literal["cancel", "retry", "run"],
+    project: ProjectName = None,
+    stage: Name | None = None,
+    all_jobs: Annotated[bool, Arg("retry the jobs that passed too")] = False,
+) -> Plan[Run]:
+    """Cancel or retry a run or one stage of it, or run a manual stage."""
+    if not stage and (action == "run" or all_jobs):
+        raise ToolError("action=run and all_jobs need stage. For a new run, use run_pipeline.")
+    run = ExistingRun.fetch(ado.project(project), run_id)
+    change, request = _on_stage(run, stage, action, all_jobs) if stage else _on_run(run, action)
+    check = f"Read it with get_pipeline_run run_id={run_id}."
+    return Plan(run.target, [change, run.version], [Step(request)], lambda _: run.now(), check)
+
+
+def _on_run(run: ExistingRun, action: str) -> tuple[Change, Request]:
+    id, finished = run.build["id"], is_finished(run.build)
+    state = run.build.get("result") if finished else run.build["status"]
+    if finished if action == "cancel" else state not in FAILED:
+        raise ToolError(f"Run {id} is {state}, so there is nothing to {action}.")
+    query, body = ({"retry": True}, {}) if action == "retry" else ({}, {"status": "cancelling"})
+    request = Request("PATCH", run.project.url("build/builds/{}", id), query, body)
+    return Change("Run", state, AFTERWARDS[action]), request
+
+
+def _on_stage(run: ExistingRun, wanted: str, action: str, all_jobs: bool) -> tuple[Change, Request]:
+    stage = run.timeline.find_stage(wanted)
+    finished = stage.data.get("state") == "completed"
+    state = stage.data.get("result") if finished else stage.data.get("state")
+    possible = {
+        "cancel": not finished,
+        "retry": finished and (stage.failed or all_jobs),
+        "run": state in ("pending", "skipped"),
+    }
+    if not possible[action]:
+        advice = " all_jobs=true runs it again anyway." if action == "retry" and finished else ""
+        raise ToolError(f"Stage {stage.name} is {state}, so there is nothing to {action}.{advice}")
+    url = run.project.url("build/builds/{}/stages/{}", run.build["id"], stage.data["identifier"])
+    query = {"api-version": RUN_STAGE_VERSION} if action == "run" else {}
+    request = Request("PATCH", url, query, {"state": action, "forceRetryAllJobs": all_jobs})
+    return Change(f"Stage {stage.name}", state, AFTERWARDS[action] + ", every job" * all_jobs), request

@@ -1,0 +1,63 @@
+"""The part of a failed step's log that explains it. That is its tail, unless the step went on to clean up."""
+
+import re
+from collections import deque
+from collections.abc import Iterator
+
+from ado_app.client import Ado
+from ado_app.tools.pipelines import logs
+from ado_app.tools.pipelines.timeline import Record
+from mcp_bridge import Json
+from mcp_bridge.threads import together
+from mcp_bridge.tools.results import Clipped
+
+LINES_SCANNED = 3000
+SHORT_TAIL = 5
+
+_ERROR = re.compile(
+    r"##\[error\]|\b(?:error|fatal|panic)(?: [A-Z]+\d+)?[:\[]|\b(?:ERROR|FATAL|FAIL(?:ED|URE)?|ERR!)(?!\w)"
+    r"|\w(?:Error|Exception)(?::|$)|^Traceback|\bError:|\b[1-9]\d* (?:failed|failing)\b|command not found"
+)
+_ONLY_AN_EXIT_CODE = re.compile(r"(?i)exit(?:ed with)? code|\breturn code\b")
+
+
+def explain(ado: Ado, url: str, step: Record, count: int, line_count: int | None) -> Json:
+    telling = [issue for issue in step.error_issues if not _ONLY_AN_EXIT_CODE.search(issue.get("message") or "")]
+    marked = next((int(n) for issue in telling if (n := (issue.get("data") or {}).get("logFileLineNumber"))), None)
+    tail_start = line_count - count if line_count else None
+
+    def look_back() -> str:
+        if tail_start is not None and (tail_start <= 0 or (marked and marked > tail_start)):
+            return ""
+        if marked:
+            query = {"startLine": max(marked - count - logs.LOOK_BACK, 0), "endLine": marked + count}
+            return logs.read_lines(ado, url, lambda lines: _around_error(lines, count, first=True), query)
+        start = tail_start - LINES_SCANNED if tail_start and tail_start > LINES_SCANNED else None
+        return logs.read_lines(ado, url, lambda lines: _around_error(lines, count), {"startLine": start})
+
+    # An error that the timeline quotes but does not place is nearly always in the tail, so that is read first.
+    at_once = bool(marked or not telling)
+    tail, earlier = together(lambda: logs.tail(ado, url, count, line_count), lambda: look_back() if at_once else "")
+    if not isinstance(tail, Clipped) or any(map(_tells_the_cause, tail.split("\n"))):
+        return {"logTail": tail}
+    if not (earlier := earlier if at_once else look_back()):
+        return {"logTail": tail}
+    return {"logAroundError": earlier, "logTail": Clipped("\n".join(tail.split("\n")[-SHORT_TAIL:]))}
+
+
+def _tells_the_cause(line: str) -> bool:
+    return bool(_ERROR.search(line)) and not _ONLY_AN_EXIT_CODE.search(line)
+
+
+def _around_error(lines: Iterator[str], count: int, *, first: bool = False) -> str:
+    """The lines that lead up to the last error, or with `first` the first that the agent marked, and a few after."""
+    recent: deque[str] = deque(maxlen=count)
+    found: list[str] = []
+    after, settled = 0, False
+    for line in lines:
+        recent.append(line)
+        if not settled and _tells_the_cause(line):
+            after, settled = count // 4 + 1, first and "##[error]" in line
+        if after:
+            after, found = after - 1, list(recent)
+    return "\n".join(map(logs.shown, found))

@@ -1,0 +1,88 @@
+from typing import Annotated
+
+from ado_app.client import Ado
+from ado_app.tools.arguments import ProjectName, RunId
+from ado_app.tools.pipelines import logs
+from ado_app.tools.pipelines.timeline import Timeline
+from mcp_bridge import Json
+from mcp_bridge.errors import ToolError
+from mcp_bridge.text.patterns import Pattern
+from mcp_bridge.threads import together
+from mcp_bridge.tools.arguments import Name
+from mcp_bridge.tools.declaration import tool
+from mcp_bridge.tools.parameters import Arg
+from mcp_bridge.tools.rendering import fitting
+from mcp_bridge.tools.results import Kept, Page, unless
+
+LineCount = Annotated[int, Arg(low=1, high=2000)]
+
+USUAL_LINES = 100
+BYTES_A_LINE = 90  # The page's allowance for each line asked for.
+MOST_BYTES = 50_000
+
+
+@tool("pipelines", "everyday")
+def read_pipeline_log(
+    ado: Ado,
+    run_id: RunId,
+    project: ProjectName = None,
+    step: Name | None = None,
+    log_id: int | None = None,
+    start_line: Annotated[int, Arg(low=1)] = 1,
+    max_lines: LineCount = USUAL_LINES,
+    tail: Annotated[LineCount | None, Arg("last N lines")] = None,
+    grep: Annotated[str | None, Arg("regex")] = None,
+    context_lines: Annotated[int, Arg(low=0, high=20)] = 0,
+) -> Json:
+    """Read or search one step's log, however long. Without step or log_id, list the logs."""
+    if (step and log_id) or (tail and (grep or start_line > 1)):
+        raise ToolError("Give step or log_id, not both; and tail without grep or start_line.")
+    pattern, place = Pattern(grep, "grep") if grep else None, ado.project(project)
+    timeline, counts = together(
+        lambda: Timeline([]) if log_id else Timeline.fetch(place, run_id), lambda: logs.line_counts(place, run_id)
+    )
+    if not (step or log_id):
+        if grep or tail:
+            raise ToolError("Give step or log_id too. Without grep and tail, this tool lists them.")
+        return _listing(timeline, counts, start_line, max_lines)
+    if step and not (log_id := timeline.find_step(step).log_id):
+        raise ToolError(f"{step} has no log yet. A step's log is stored when it ends.")
+
+    url, total = place.url("build/builds/{}/logs/{}", run_id, log_id), counts.get(log_id)
+    room = min(max(tail or max_lines, USUAL_LINES) * BYTES_A_LINE, MOST_BYTES)
+    if pattern:
+        return {"logId": log_id, **logs.grep(ado, url, pattern, context=context_lines, start=start_line, room=room)}
+    if tail:
+        total, lines = logs.last_lines(ado, url, tail, total)
+        shown = fitting(lines[::-1], room)[::-1]
+        first, following = total - len(shown) + 1, None
+    else:
+        if not (lines := logs.window(ado, url, start_line, max_lines + 1)) and start_line > 1:
+            raise ToolError(f"start_line is {start_line}, but the log ends before it. Its last lines: tail=50.")
+        shown = fitting(lines[:max_lines], room)
+        first, following = start_line, start_line + len(shown) if len(lines) > len(shown) else None
+    return {
+        "logId": log_id,
+        "content": Kept("\n".join(shown)),
+        "startLine": first,
+        "totalLines": total,
+        "truncated": first > 1 or bool(following),
+        "nextLine": following,
+    }
+
+
+def _listing(timeline: Timeline, counts: dict[int | None, int], start: int, limit: int) -> Json:
+    """Each log counts as a line."""
+    rows = [
+        {
+            "logId": step.log_id,
+            "step": step.label,
+            "stage": step.stage,
+            "result": unless("succeeded", step.data.get("result")),
+            "lines": counts.get(step.log_id),
+        }
+        for step in timeline.steps
+        if step.log_id
+    ]
+    page = Page("logs", rows[start - 1 :], limit).sharing("stage")
+    return {**page, "nextLine": start + limit if page["hasMore"] else None}

@@ -1,0 +1,116 @@
+from collections.abc import Iterator
+from itertools import islice
+from typing import Literal, TypedDict
+
+from ado_app.client import Ado
+from ado_app.places import Project
+from ado_app.tools.arguments import ProjectName, RunId
+from ado_app.tools.pipelines.shapes import Run
+from mcp_bridge import Json
+from mcp_bridge.errors import ToolError
+from mcp_bridge.threads import each, together
+from mcp_bridge.tools.arguments import Count, Limit
+from mcp_bridge.tools.declaration import tool
+from mcp_bridge.tools.rendering import size_of
+from mcp_bridge.tools.results import Page, clip, take
+
+Outcome = Literal["failed", "passed", "skipped", "all"]
+
+OUTCOMES = {
+    "failed": ["Failed", "Error", "Timeout", "Aborted"],
+    "passed": ["Passed"],
+    "skipped": ["NotExecuted", "NotApplicable"],
+    "all": None,
+}
+NAMED_WITH_A_RUN = 10
+ERROR_WITH_A_RUN = 200
+BYTES_A_TEST = 450  # The page's allowance for each test that the caller's limit asks for.
+MOST_BYTES = 50_000
+
+
+class TestResult(TypedDict):
+    name: str | None
+    file: str | None
+    testRun: str | None
+    outcome: str | None
+    error: str
+    stack: str
+
+
+@tool("pipelines", "default")
+def get_test_results(
+    ado: Ado,
+    run_id: RunId,
+    project: ProjectName = None,
+    outcome: Outcome = "failed",
+    body_limit: Count = 1000,
+    limit: Limit = 20,
+    skip: Count = 0,
+) -> Json:
+    """Read a run's test totals, then each test with its error and stack."""
+    place = ado.project(project)
+    # The service lists no tests for a run that does not exist, which would read as "nothing failed".
+    _, runs = together(lambda: ado.get(place.url("build/builds/{}", run_id)), lambda: _test_runs(place, run_id))
+    if not runs:
+        return {"total": 0, "note": "This run published no test results."}
+    rows = [_row(result, body_limit) for result in _results(place, runs, outcome, skip + limit + 1)[skip:]]
+    room, fitting = min(max(limit, 20) * BYTES_A_TEST, MOST_BYTES), 1
+    while fitting < min(limit, len(rows)) and size_of(rows[: fitting + 1]) <= room:
+        fitting += 1
+    page = Page("tests", rows, fitting).sharing("testRun", "file", "outcome")
+    totals = {kind: sum(_count(run, kind) for run in runs) for kind in OUTCOMES}
+    return {"total": totals.pop("all"), **totals, **page, "nextSkip": skip + fitting if page["hasMore"] else None}
+
+
+def failed_tests(project: Project, run_id: int) -> Run:
+    """For a run's summary, which must not fail because a token lacks the scope for tests."""
+    try:
+        results = _results(project, _test_runs(project, run_id), "failed", NAMED_WITH_A_RUN + 1)
+    except ToolError as error:
+        return Run(testsError=clip(str(error), ERROR_WITH_A_RUN))
+    rows, more = take((_row(result, ERROR_WITH_A_RUN) for result in results), NAMED_WITH_A_RUN)
+    return Run(failedTests=[{"name": row["name"], "error": row["error"]} for row in rows], moreFailedTests=more)
+
+
+def _test_runs(project: Project, run_id: int) -> list[Json]:
+    """Without those of a job's earlier attempts, which stay listed after a retry."""
+    query = {"buildUri": f"vstfs:///Build/Build/{run_id}", "includeRunDetails": True}
+    runs = list(project.ado.by_skip(project.url("test/runs"), query))
+    newest = dict(sorted(map(_job_and_attempt, runs)))
+    return [run for run in runs if _job_and_attempt(run) in newest.items()]
+
+
+def _job_and_attempt(run: Json) -> tuple[tuple[str, ...], tuple[int, ...]]:
+    where = run.get("pipelineReference") or {}
+    levels = {level: where.get(f"{level}Reference") or {} for level in ("stage", "phase", "job")}
+    names = tuple(reference.get(f"{level}Name") or "" for level, reference in levels.items())
+    return names, tuple(reference.get("attempt") or 0 for reference in levels.values())
+
+
+def _count(run: Json, outcome: str) -> int:
+    total, passed, skipped, unfinished = (
+        int(run.get(f"{kind}Tests") or 0) for kind in ("total", "passed", "notApplicable", "incomplete")
+    )
+    return {"all": total, "passed": passed, "skipped": skipped}.get(outcome, total - passed - skipped - unfinished)
+
+
+def _results(project: Project, runs: list[Json], outcome: str, most: int) -> list[Json]:
+    def of(run: Json) -> list[Json]:
+        url = project.url("test/Runs/{}/results", run["id"])
+        found: Iterator[Json] = project.ado.by_skip(url, {"outcomes": OUTCOMES[outcome]}, size=min(most, 1000))
+        return [{**result, "testRun": run} for result in islice(found, most)]
+
+    worth_asking = [run for run in runs if _count(run, outcome)]
+    return [result for results in each(of, worth_asking) for result in results][:most]
+
+
+def _row(result: Json, body_limit: int) -> TestResult:
+    qualified, title = result.get("automatedTestName") or "", result.get("testCaseTitle") or ""
+    return TestResult(
+        name=title if qualified in title else qualified,  # The title may add a test's parameters.
+        file=result.get("automatedTestStorage"),
+        testRun=result["testRun"].get("name"),
+        outcome=result.get("outcome"),
+        error=clip(result.get("errorMessage"), body_limit),
+        stack=clip(result.get("stackTrace"), body_limit),
+    )
