@@ -3,12 +3,15 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from itertools import accumulate, takewhile
+from typing import Any, TypeVar
 
 from mcp_bridge import Json
 from mcp_bridge.remote.redaction import redact
 from mcp_bridge.text.hidden import without_hidden
 from mcp_bridge.tools.results import Clipped, Image, Kept, Rows, clip
+
+T = TypeVar("T")
 
 MAX_RESULT_BYTES = 60_000  # Stays under the 25,000 tokens at which clients start to drop results.
 
@@ -31,6 +34,12 @@ def to_json(value: Any) -> str:
 def size_of(value: Any) -> int:
     """The bytes that a value takes in a result. Tools that hand out a cursor use it to stop in time."""
     return _bytes(_plain(value, Rendered(), prune=True))
+
+
+def fitting(rows: list[T], room: int) -> list[T]:
+    """The first rows that take no more than `room` bytes, and always one, so that paging moves on."""
+    sizes = accumulate(size_of(row) + 1 for row in rows)
+    return rows[: max(sum(1 for _ in takewhile(lambda size: size <= room, sizes)), 1)]
 
 
 def render(result: Any) -> Rendered:

@@ -49,6 +49,11 @@ class Gates:
     def decide(self, gates: Iterable[str], scopes: Sequence[Scope]) -> Verdict:
         return strictest(self._decide_one(gate, scope) for gate in self._with_first(gates) for scope in scopes)
 
+    def that_could_hold(self, scope: Scope) -> list[Verdict]:
+        """Of every rule on any gate that might stop or hold a write in this scope."""
+        strict = (rule for rule in self.rules if rule.mode != Mode.OPEN)
+        return [_rule_verdict(rule) for rule in strict if _matches(rule, scope, possibly=True)]
+
     def closed_everywhere(self, gate: str, tool: str) -> Verdict | None:
         """The refusal, if no target at all could get this tool through."""
         if overruled := self._overruled(gate):

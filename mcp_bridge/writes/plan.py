@@ -25,6 +25,7 @@ class Target:
     scopes: Sequence[Scope]  # Everything that the write touches; the strictest decides.
     url: str = ""
     title: str = ""  # What people call it at the moment.
+    moves: Sequence[tuple[Scope, Scope]] = ()  # For a rename or a move: its scope before, and after.
 
 
 @dataclass(frozen=True)

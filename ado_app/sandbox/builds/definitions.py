@@ -19,6 +19,10 @@ def list_definitions(call: Call) -> Outgoing:
     found = [row for row in definitions_in(call) if fnmatch(row["name"].casefold(), call.text("name", "*").casefold())]
     if call.text("queryOrder") == "definitionNameAscending":
         found.sort(key=lambda row: row["name"].casefold())
+    if call.flag("includeLatestBuilds"):
+        runs = sorted((run.data for run in call.org.part(Builds).runs.values()), key=lambda data: data["queueTime"])
+        latest = {data["definition"]["id"]: {"latestBuild": data} for data in runs}
+        found = [row | latest.get(row["id"], {}) for row in found]
     return token_page(
         call, [row if call.flag("includeAllProperties") else without(row, *DETAILS) for row in found], 1000
     )

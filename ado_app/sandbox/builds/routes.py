@@ -121,11 +121,6 @@ def get_log(call: Call) -> Outgoing:
     return Outgoing(200, envelope(stamped) if as_json else "".join(f"{line}\r\n" for line in stamped))
 
 
-@route("GET", "build/builds/{id}/artifacts")
-def list_artifacts(call: Call) -> list[Json]:
-    return build_in(call).artifacts
-
-
 @route("GET", "build/builds/{id}/changes")
 def list_changes(call: Call) -> Outgoing:
     return token_page(call, build_in(call).changes, 50)

@@ -11,7 +11,7 @@ from mcp_bridge.errors import ToolError
 from mcp_bridge.threads import each, together
 from mcp_bridge.tools.arguments import Count, Limit
 from mcp_bridge.tools.declaration import tool
-from mcp_bridge.tools.rendering import size_of
+from mcp_bridge.tools.rendering import fitting
 from mcp_bridge.tools.results import Page, clip, take
 
 Outcome = Literal["failed", "passed", "skipped", "all"]
@@ -24,6 +24,7 @@ OUTCOMES = {
 }
 NAMED_WITH_A_RUN = 10
 ERROR_WITH_A_RUN = 200
+USUAL_LIMIT = 20
 BYTES_A_TEST = 450  # The page's allowance for each test that the caller's limit asks for.
 MOST_BYTES = 50_000
 
@@ -44,7 +45,7 @@ def get_test_results(
     project: ProjectName = None,
     outcome: Outcome = "failed",
     body_limit: Count = 1000,
-    limit: Limit = 20,
+    limit: Limit = USUAL_LIMIT,
     skip: Count = 0,
 ) -> Json:
     """Read a run's test totals, then each test with its error and stack."""
@@ -54,12 +55,10 @@ def get_test_results(
     if not runs:
         return {"total": 0, "note": "This run published no test results."}
     rows = [_row(result, body_limit) for result in _results(place, runs, outcome, skip + limit + 1)[skip:]]
-    room, fitting = min(max(limit, 20) * BYTES_A_TEST, MOST_BYTES), 1
-    while fitting < min(limit, len(rows)) and size_of(rows[: fitting + 1]) <= room:
-        fitting += 1
-    page = Page("tests", rows, fitting).sharing("testRun", "file", "outcome")
+    count = len(fitting(rows[:limit], min(max(limit, USUAL_LIMIT) * BYTES_A_TEST, MOST_BYTES)))
+    page = Page("tests", rows, count).sharing("testRun", "file", "outcome")
     totals = {kind: sum(_count(run, kind) for run in runs) for kind in OUTCOMES}
-    return {"total": totals.pop("all"), **totals, **page, "nextSkip": skip + fitting if page["hasMore"] else None}
+    return {"total": totals.pop("all"), **totals, **page, "nextSkip": skip + count if page["hasMore"] else None}
 
 
 def failed_tests(project: Project, run_id: int) -> Run:

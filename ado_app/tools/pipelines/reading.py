@@ -1,3 +1,4 @@
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Annotated, TypedDict
 
@@ -5,8 +6,9 @@ from ado_app.client import Ado
 from ado_app.people import display_name
 from ado_app.places import Project
 from ado_app.tools.arguments import PipelineName, ProjectName, RunId
-from ado_app.tools.pipelines import logs
-from ado_app.tools.pipelines.shapes import Run, pipeline_id, run_row, run_url
+from ado_app.tools.pipelines import error_context, logs
+from ado_app.tools.pipelines.published_tests import failed_tests
+from ado_app.tools.pipelines.shapes import Run, artifact_size, pipeline_id, run_row, run_url
 from ado_app.tools.pipelines.timeline import Record, Timeline
 from mcp_bridge import Json
 from mcp_bridge.errors import ServiceError, ToolError
@@ -15,11 +17,13 @@ from mcp_bridge.text.times import seconds_between
 from mcp_bridge.threads import each, together
 from mcp_bridge.tools.arguments import Name, Options
 from mcp_bridge.tools.declaration import tool
+from mcp_bridge.tools.names import pick
 from mcp_bridge.tools.parameters import Arg
 from mcp_bridge.tools.results import clip, take, unless
 from mcp_bridge.waits.watch import Pace, Watch
 
 MAX_CHANGES = 50
+MAX_NAMESAKES = 20
 MAX_ERROR_LENGTH = 1000
 
 
@@ -52,15 +56,18 @@ def get_pipeline_run(
     include_artifacts: bool = False,
     include_changes: bool = False,
 ) -> Run:
-    """Say how a run went and why it failed: each failed step with its errors and log."""
+    """Say how a run went and why it failed: each failed step with its errors and log, and the failed tests."""
     if bool(run_id) == bool(pipeline):
         raise ToolError("Give run_id, or pipeline for its latest run.")
     place = ado.project(project)
-    latest = _latest_build(place, pipeline) if pipeline else {}
+    latest, guessed = together(
+        lambda: _latest_build(place, pipeline) if pipeline else {},
+        lambda: _guess_progress(place, pipeline, wanted) if pipeline else {},
+    )
     id = run_id or latest["id"]
     build, progress, artifacts, changes = together(
         lambda: latest or fetch_build(place, id),
-        lambda: _progress(place, id, wanted),
+        lambda: guessed.get(id) or _progress(place, id, wanted),
         lambda: _artifacts(place, id) if include_artifacts else [],
         lambda: _changes(place, id) if include_changes else {},
     )
@@ -101,6 +108,18 @@ def _latest_build(project: Project, pipeline: str) -> Json:
     raise ToolError(f"The pipeline {pipeline} has no runs.")
 
 
+def _guess_progress(project: Project, pipeline: str, wanted: RunDetail) -> dict[int, Run]:
+    """A definition names its latest run a round trip sooner than the list of runs does, which has the last word."""
+    if pipeline.isdecimal():
+        return {}
+    with suppress(ToolError):
+        query = {"name": f"*{pipeline}*", "includeLatestBuilds": True, "$top": MAX_NAMESAKES}
+        found = pick("pipeline", pipeline, project.ado.rows(project.url("build/definitions"), query))
+        if id := (found.get("latestBuild") or {}).get("id"):
+            return {id: _progress(project, id, wanted)}
+    return {}
+
+
 def _run(project: Project, build: Json, progress: Run) -> Run:
     problems = [found.get("message") for found in build.get("validationResults") or () if found.get("result") != "ok"]
     url = run_url(project, build["id"])
@@ -114,10 +133,15 @@ def _pattern(wanted: RunDetail) -> Pattern | None:
 
 
 def _progress(project: Project, run_id: int, wanted: RunDetail) -> Run:
+    steps, tests = together(lambda: _steps(project, run_id, wanted), lambda: failed_tests(project, run_id))
+    return {**steps, **tests} if steps["failedSteps"] or "failedTests" in tests else steps
+
+
+def _steps(project: Project, run_id: int, wanted: RunDetail) -> Run:
     pattern = _pattern(wanted)
     wants_tails = (wanted.include_logs or wanted.step_log) and not pattern
     timeline, line_counts = together(
-        lambda: Timeline.fetch(project, run_id), lambda: _line_counts(project, run_id) if wants_tails else {}
+        lambda: Timeline.fetch(project, run_id), lambda: logs.line_counts(project, run_id) if wants_tails else {}
     )
     failures, more = take(timeline.failures, wanted.max_failed)
     chosen = timeline.find_step(wanted.step_log) if wanted.step_log else None
@@ -127,8 +151,10 @@ def _progress(project: Project, run_id: int, wanted: RunDetail) -> Run:
         try:
             if pattern and (record == chosen or not chosen):
                 return {"logGrep": logs.grep(project.ado, url, pattern)}
-            count = wanted.log_tail_lines
-            return {"logTail": logs.tail(project.ado, url, count, line_counts.get(record.log_id))} if count else {}
+            count, length = wanted.log_tail_lines, line_counts.get(record.log_id)
+            if count and record.data.get("result") == "failed":
+                return error_context.explain(project.ado, url, record, count, length)
+            return {"logTail": logs.tail(project.ado, url, count, length)} if count else {}
         except ServiceError as error:  # Retention deletes logs before it deletes runs.
             return {"logError": str(error)}
 
@@ -148,15 +174,6 @@ def _progress(project: Project, run_id: int, wanted: RunDetail) -> Run:
     else:
         progress["skipped"] = {"succeeded": sum(step.data.get("result") == "succeeded" for step in steps) or None}
     return progress
-
-
-def _line_counts(project: Project, run_id: int) -> dict[int | None, int]:
-    """They only save fetching whole logs, so doing without them is no failure."""
-    try:
-        listing = project.ado.get(project.url("build/builds/{}/logs", run_id)) or {}
-    except ServiceError:
-        return {}
-    return {log.get("id"): log.get("lineCount") for log in listing.get("value") or ()}
 
 
 def _failure(record: Record, wanted: FailureDetail) -> Json:
@@ -183,11 +200,8 @@ def _step(record: Record) -> Json:
 
 
 def _artifacts(project: Project, run_id: int) -> list[Json]:
-    def row(artifact: Json) -> Json:
-        size = ((artifact.get("resource") or {}).get("properties") or {}).get("artifactsize")
-        return {"name": artifact["name"], "bytes": int(size) if size else None}
-
-    return [row(artifact) for artifact in project.ado.rows(project.url("build/builds/{}/artifacts", run_id))]
+    artifacts = project.ado.rows(project.url("build/builds/{}/artifacts", run_id))
+    return [{"name": artifact["name"], "bytes": artifact_size(artifact)} for artifact in artifacts]
 
 
 def _changes(project: Project, run_id: int) -> Run:

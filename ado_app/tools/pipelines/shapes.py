@@ -28,6 +28,9 @@ class Run(TypedDict, total=False):
     validationResults: list[str]
     failedSteps: list[Json]
     moreFailed: bool
+    failedTests: list[Json]
+    moreFailedTests: bool
+    testsError: str
     warnings: list[str]
     pendingApprovals: list[Json]
     steps: list[Json]
@@ -51,6 +54,11 @@ def pipeline_id(project: Project, wanted: str) -> int:
 
 def run_url(project: Project, run_id: int) -> str:
     return project.web_url("_build/results?buildId={}", run_id)
+
+
+def artifact_size(artifact: Json) -> int | None:
+    size = ((artifact.get("resource") or {}).get("properties") or {}).get("artifactsize")
+    return int(size) if size else None
 
 
 def run_row(build: Json) -> Run:

@@ -8,7 +8,7 @@ from ado_app.places import Project
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
 from mcp_bridge.remote.client import rows_of
-from mcp_bridge.tools.names import listed
+from mcp_bridge.tools.names import listed, pick
 from mcp_bridge.tools.results import unless
 
 FAILED = ("failed", "canceled", "abandoned")
@@ -44,9 +44,12 @@ class Record:
         return self.data.get("result") in FAILED
 
     @property
+    def error_issues(self) -> list[Json]:
+        return [issue for issue in self.data.get("issues") or () if str(issue.get("type")).lower() == "error"]
+
+    @property
     def errors(self) -> list[str]:
-        issues = self.data.get("issues") or ()
-        return [issue.get("message") or "" for issue in issues if str(issue.get("type")).lower() == "error"]
+        return [issue.get("message") or "" for issue in self.error_issues]
 
     def _enclosing(self, kind: str) -> str | None:
         return next((record.get("name") for record in (*self.ancestors, self.data) if record.get("type") == kind), None)
@@ -96,6 +99,13 @@ class Timeline:
             raise ToolError(f"No step matches {wanted!r}. Steps: {listed(step.label for step in steps) or 'none ran'}.")
         candidates = listed(f"{step.label} ({step.data['id']})" for step in matches)
         raise ToolError(f"{wanted!r} matches more than one step: {candidates}. Give one label or id.")
+
+    def find_stage(self, wanted: str) -> Record:
+        """By the exact name that it shows, or the one that the YAML file gives it."""
+        stages = [record for record in self.records if record.data.get("type") == "Stage"]
+        rows = [{"id": stage.data.get("identifier"), "name": stage.name, "stage": stage} for stage in stages]
+        stage: Record = pick("stage", wanted, rows, exact=True)["stage"]
+        return stage
 
     def _walk(self, parent: str | None, ancestors: tuple[Json, ...]) -> Iterator[Record]:
         for data in self._children.pop(parent, ()):

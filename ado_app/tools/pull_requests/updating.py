@@ -59,7 +59,8 @@ def update_pull_request(
         update.requeue(requeue_check)
     target = found.target
     if ref and ref != found.data["targetRefName"]:
-        target = replace(target, scopes=[*target.scopes, {**found.repo.scope, **branch_scope(ref)}])
+        [old], new = target.scopes, {**found.repo.scope, **branch_scope(ref)}
+        target = replace(target, scopes=[old, new], moves=[(old, new)])
 
     def report(_: object) -> PullRequest:
         stored, labels = together(lambda: Found.fetch(ado, id), lambda: ado.rows(found.url("/labels")))

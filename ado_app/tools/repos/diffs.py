@@ -18,7 +18,7 @@ from mcp_bridge.threads import REQUESTS_AT_ONCE, each
 from mcp_bridge.tools.arguments import Name, Names, Options
 from mcp_bridge.tools.names import listed
 from mcp_bridge.tools.parameters import Arg
-from mcp_bridge.tools.rendering import size_of
+from mcp_bridge.tools.rendering import fitting, size_of
 from mcp_bridge.tools.results import Clipped, Rows, clip, unless
 
 MAX_SIDE_BYTES = 2_000_000
@@ -116,12 +116,13 @@ def diff_page(repo: Repo, files: Sequence[ChangedFile], view: DiffView, *, with_
     for index, (heading, rows) in enumerate(compared, first):
         room -= size_of(heading) + len(',"diff":"",')
         rows = rows[skipped:]
-        taken, room = _fitting(rows, room)
+        taken = fitting(rows, room)
+        room -= size_of(taken)
+        is_cut = len(taken) < len(rows)
         # A file is split only where it would otherwise leave most of the page empty.
-        if room < 0 and shown and (not taken or size_of(shown) > view.max_chars // 2):
+        if shown and (is_cut or room < 0) and size_of(shown) > view.max_chars // 2:
             return {**page, "hasMore": True, "cursor": f"{seal}.{index}.0"}
-        taken = taken or rows[:1]
-        text, is_cut = "\n".join(taken), len(taken) < len(rows)
+        text = "\n".join(taken)
         is_clipped = is_cut or any(isinstance(row, Clipped) for row in taken)
         shown.append({**heading, "diff": Clipped(text) if is_clipped else text})
         if is_cut:
@@ -151,14 +152,6 @@ def _position(cursor: str | None, seal: str) -> tuple[int, int]:
     if not (found := re.fullmatch(rf"{seal}\.(\d{{1,9}})\.(\d{{1,9}})", cursor)):
         raise ToolError("That cursor is for another diff: the files or the arguments changed. Start again without it.")
     return int(found[1]), int(found[2])
-
-
-def _fitting(rows: list[str], room: int) -> tuple[list[str], int]:
-    """The first rows that fit, and the room left, which is negative unless all of them do."""
-    for count, row in enumerate(rows):
-        if (room := room - size_of(row)) < 0:
-            return rows[:count], room
-    return rows, room
 
 
 def _compared(repo: Repo, files: Sequence[ChangedFile], context: int) -> Iterator[tuple[FileDiff, list[str]]]:
