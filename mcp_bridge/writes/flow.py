@@ -23,6 +23,7 @@ from mcp_bridge.writes.admission import Admission, Next, end
 from mcp_bridge.writes.execution import Execution, execute
 from mcp_bridge.writes.gates import Gates, OrAnyOther, Verdict, strictest
 from mcp_bridge.writes.holding import Holding
+from mcp_bridge.writes.moves import left_behind
 from mcp_bridge.writes.plan import UNKNOWN, Plan
 from mcp_bridge.writes.reports import failure, report_on, settle_on_delivery
 
@@ -110,7 +111,11 @@ def _verdict(invocation: Invocation, plan: Plan[Any]) -> Verdict:
     tool, common = invocation.tool, invocation.client.gate_scope()
     scopes = [{**common, "tool": [tool.name], **scope} for scope in plan.target.scopes]
     scopes = [scope | {"tool": OrAnyOther([tool.name])} if scope["tool"] is UNKNOWN else scope for scope in scopes]
-    verdict = Gates(invocation.call.service).decide([tool.gate or "", *plan.gates], scopes)
+    gates = Gates(invocation.call.service)
+    escaped = [
+        found for old, new in plan.target.moves for found in left_behind(gates, {**common, **old}, {**common, **new})
+    ]
+    verdict = strictest([gates.decide([tool.gate or "", *plan.gates], scopes), *escaped])
     if plan.needs_person:
         return strictest([verdict, Verdict(Mode.CONFIRM, verdict.gate, plan.needs_person, "")])
     return verdict

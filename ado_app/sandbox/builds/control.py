@@ -16,7 +16,10 @@ def _approvals(call: Call) -> list[tuple[Build, Json]]:
 
 def _my_step(approval: Json) -> Json | None:
     pending = (step for step in approval["steps"] if step["status"] == "pending")
-    return next((step for step in pending if step["assignedApprover"] == ME or step["assignedApprover"].get("isContainer")), None)
+    return next(
+        (step for step in pending if step["assignedApprover"] == ME or step["assignedApprover"].get("isContainer")),
+        None,
+    )
 
 
 @route("GET", "pipelines/approvals")

@@ -115,7 +115,9 @@ def get_log(call: Call) -> Outgoing:
     build = build_in(call)
     if call.number("log") not in build.logs:
         refuse(404, "BuildLogNotFoundException", f"The requested log {call['log']} could not be found.")
-    lines = build.logs[call.number("log")][max(call.number("startLine") - 1, 0) : call.number("endLine") or None]
+    first = call.org.part(Builds).first_log_line
+    end = call.number("endLine") + 1 - first if call.text("endLine") else None
+    lines = build.logs[call.number("log")][max(call.number("startLine") - first, 0) : end]
     stamped = [f"{build.data['queueTime'][:-1]}4567Z {line}" for line in lines]
     as_json = "application/json" in call.request.headers.get("Accept", "")
     return Outgoing(200, envelope(stamped) if as_json else "".join(f"{line}\r\n" for line in stamped))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from ado_app.sandbox.api import Organization, refuse
-from ado_app.sandbox.builds import classic
+from ado_app.sandbox.builds import classic, waiting
 from ado_app.sandbox.directory import BASE, BLAKE, ME, PROJECT, links
 from ado_app.sandbox.git.pull_requests import PullRequests
 from ado_app.sandbox.git.store import Git, Repository
@@ -32,6 +32,7 @@ class Build:
     records: list[Json] = field(default_factory=list)
     logs: dict[int, list[str]] = field(default_factory=dict)
     artifacts: list[Json] = field(default_factory=list)
+    approvals: list[Json] = field(default_factory=list)
     changes: list[Json] = field(default_factory=list)
     work_items: list[int] = field(default_factory=list)
     ends_at: float | None = None  # On the monotonic clock.
@@ -100,6 +101,7 @@ def _test_log(lines: int) -> list[str]:
 
 
 class Builds:
+    first_log_line = 1  # What startLine and endLine count from, which is not documented.
     run_seconds = 3.0  # How long a queued run takes.
 
     def __init__(self, org: Organization) -> None:
@@ -123,6 +125,7 @@ class Builds:
         failed.changes = [{"id": failed.data["sourceVersion"], "message": "Round tax once", "author": BLAKE}]
         drop = {"type": "Container", "data": "#/812/drop", "properties": {"artifactsize": "2048"}}
         failed.artifacts = [{"id": 1, "name": "drop", "resource": drop}]
+        waiting.seed(self, nightly)
         launch.seed_runs(self)
         classic.seed(self, org)
 

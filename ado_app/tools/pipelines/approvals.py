@@ -95,7 +95,9 @@ def approve_pipeline_run(
 
     def report(replies: Sequence[Reply]) -> Json:
         stored = rows_of(replies[0].json())[0]["status"]
-        note = "Your answer is recorded, and the stage still waits for other approvers." if stored == "pending" else None
+        note = (
+            "Your answer is recorded, and the stage still waits for other approvers." if stored == "pending" else None
+        )
         answered = {"id": approval["id"], "stage": approval["stage"], "status": stored}
         return {"approval": answered, "note": note, "run": run.now()}
 
@@ -147,7 +149,9 @@ def _of_releases(project: Project, mine: bool, most: int) -> list[Approval]:
     query: Json = {"statusFilter": "pending", "top": most}
     if mine:
         query |= {"assignedToFilter": project.ado.identity().id, "includeMyGroupApprovals": True}
-    pending = (row for row in project.ado.by_token(project.url("release/approvals"), query) if not row.get("isAutomated"))
+    pending = (
+        row for row in project.ado.by_token(project.url("release/approvals"), query) if not row.get("isAutomated")
+    )
     return [
         Approval(
             id=row["id"],

@@ -5,8 +5,8 @@ from ado_app.branches import short_ref
 from ado_app.client import Ado
 from ado_app.places import Project
 from ado_app.tools.arguments import ProjectName, RunId
-from ado_app.tools.pipelines.running import run_scopes
 from ado_app.tools.pipelines.reading import fetch_build, is_finished
+from ado_app.tools.pipelines.running import run_scopes
 from ado_app.tools.pipelines.shapes import Run, run_row, run_url
 from ado_app.tools.pipelines.timeline import FAILED, Timeline
 from mcp_bridge import Json
@@ -47,7 +47,9 @@ class ExistingRun:
 
     @property
     def version(self) -> Change:
-        return Change("Version", None, f"{self.build.get('sourceVersion')} of {short_ref(self.build.get('sourceBranch'))}")
+        return Change(
+            "Version", None, f"{self.build.get('sourceVersion')} of {short_ref(self.build.get('sourceBranch'))}"
+        )
 
     def now(self) -> Run:
         return {**run_row(fetch_build(self.project, self.build["id"])), "webUrl": self.target.url}
