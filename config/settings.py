@@ -6,6 +6,7 @@ import django_stubs_ext
 
 from config import server_settings
 from config.server_settings import *  # noqa: F403
+from mcp_bridge.team import proxy
 
 django_stubs_ext.monkeypatch()  # Lets ModelAdmin[Model] be written at run time.
 
@@ -19,6 +20,7 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
 ]
 MIDDLEWARE = [
+    "mcp_bridge.team.machines.answer_machines",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -58,3 +60,5 @@ TEMPLATES = [
 ]
 STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True
+
+globals().update(proxy.django_settings())

@@ -129,8 +129,8 @@ def test_worker_says_what_it_lacks(run, url, says):
     assert says in run("worker", TOLLBRIDGE_REDIS_URL=url).stderr
 
 
-def test_read_imports_neither_celery_nor_redis(spawnable, run):
-    done = run("ado_mcp", "call", "list_projects", TOLLBRIDGE_REDIS_URL="redis://unused", PYTHONPROFILEIMPORTTIME="1")
+def test_read_imports_neither_celery_nor_redis(spawnable, redis, run):
+    done = run("ado_mcp", "call", "list_projects", PYTHONPROFILEIMPORTTIME="1")
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
 
     assert done.returncode == 0 and "requests" in imported

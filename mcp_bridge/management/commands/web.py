@@ -10,24 +10,32 @@ from mcp_bridge import logs
 from mcp_bridge.admin.serving import AdminServer
 from mcp_bridge.database import ensure_database
 from mcp_bridge.errors import ToolError
+from mcp_bridge.team.proxy import team_host
 from mcp_bridge.writes.approval_page import DEFAULT_PORT, announced
 
 
 class Command(BaseCommand):
-    help = "Serve the admin on this machine."
+    help = "Serve the admin."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--host", default="127.0.0.1", help="any other needs a TLS proxy in front")
         parser.add_argument("--port", type=int, default=DEFAULT_PORT, help="0 picks a free one")
 
     def handle(self, *args: Any, **options: Any) -> None:
         logs.start_logging("web", "TOLLBRIDGE")
         ensure_database()
         if not get_user_model().objects.exists():
-            if not sys.stdin.isatty():
-                raise ToolError("The admin has no account yet. Run `tollbridge web` at a console to create one.")
-            self.stdout.write("The admin has no account yet. Create the first one:")
-            call_command("createsuperuser", email="")
-        server = AdminServer(options["port"])
+            self._first_account()
+        server = AdminServer(options["port"], options["host"])
         with announced(server.url):
             print(f"The admin is at {server.url} (Ctrl+C stops it)", flush=True)
             server.run()
+
+    def _first_account(self) -> None:
+        if sys.stdin.isatty():
+            self.stdout.write("The admin has no account yet. Create the first one:")
+            call_command("createsuperuser", email="")
+        elif team_host():  # A container has no console, and must be up before one can be opened in it.
+            self.stderr.write("The admin has no account yet. Create one with `tollbridge createsuperuser`.")
+        else:
+            raise ToolError("The admin has no account yet. Run `tollbridge web` at a console to create one.")
