@@ -20,7 +20,7 @@ def test_approvals_of_runs_and_releases_are_listed_together(call):
     rows = call("list_approvals")["approvals"]
 
     run = next(row for row in rows if row.get("runId") == 790)
-    assert (run["pipeline"], run["stage"], run["approvers"]) == ("Nightly", "Publish", ["Avery Sample", "Blake Sample"])
+    assert (run["pipeline"], run["stage"], run["approvers"]) == ("API", "Publish", ["Avery Sample", "Blake Sample"])
     assert next(row for row in rows if row.get("releaseId") == 41)["environment"] == "Production"
     assert call("list_approvals", run_id=790)["approvals"] == [run]
 
@@ -73,7 +73,7 @@ def test_approval_is_found_though_the_reply_does_not_name_its_run(call, builds):
 
 
 def test_rule_on_the_pipeline_stops_an_approval(call, sandbox, builds):
-    GateRule.objects.create(gate="approve", mode="closed", pipeline="Nightly")
+    GateRule.objects.create(gate="approve", mode="closed", pipeline="API")
 
     assert call.failure("approve_pipeline_run", run_id=790)["status"] == "refused"
     assert sandbox.writes == []

@@ -125,7 +125,7 @@ class Builds:
         failed.changes = [{"id": failed.data["sourceVersion"], "message": "Round tax once", "author": BLAKE}]
         drop = {"type": "Container", "data": "#/812/drop", "properties": {"artifactsize": "2048"}}
         failed.artifacts = [{"id": 1, "name": "drop", "resource": drop}]
-        waiting.seed(self, nightly)
+        waiting.seed(self, api_ci)
         launch.seed_runs(self)
         classic.seed(self, org)
 

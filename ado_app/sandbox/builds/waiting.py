@@ -1,4 +1,4 @@
-"""Runs that wait for an approval. Run 790 of Nightly waits at its stage Publish."""
+"""Runs that wait for an approval. Run 790 of API waits at its stage Publish."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from ado_app.sandbox.builds.store import Build, Builds
 
 
-def seed(builds: Builds, nightly: Json) -> None:
-    run = builds.queue(nightly, id=790, at=ago(days=3), reason="schedule")
+def seed(builds: Builds, pipeline: Json) -> None:
+    run = builds.queue(pipeline, id=790, at=ago(days=3))
     run.add_record("Task", "Package", run.add_job("Build", "Linux", "succeeded"), "succeeded", ["Done."])
     await_approval(run, "Publish", [ME, BLAKE])
 

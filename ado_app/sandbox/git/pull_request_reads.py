@@ -3,6 +3,7 @@ from ado_app.sandbox.directory import BASE
 from ado_app.sandbox.git.pull_requests import PullRequest, PullRequests
 from ado_app.sandbox.git.store import repository_in
 from ado_app.sandbox.git.trees import only_in
+from ado_app.sandbox.work_items.store import WorkItems
 from mcp_bridge import Json
 
 ONE = "git/repositories/{repo}/pullrequests/{id}"
@@ -55,7 +56,10 @@ def list_threads(call: Call) -> list[Json]:
 
 @route("GET", ONE + "/workitems", project="optional")
 def list_work_items(call: Call) -> list[Json]:
-    return [{"id": str(id), "url": f"{BASE}/_apis/wit/workItems/{id}"} for id in pull_request_in(call).work_items]
+    found, items = pull_request_in(call), call.org.part(WorkItems).items.values()
+    artifact = found.data["artifactId"].lower()
+    linked = [item.id for item in items if any(link["url"].lower() == artifact for link in item.relations)]
+    return [{"id": str(id), "url": f"{BASE}/_apis/wit/workItems/{id}"} for id in sorted({*found.work_items, *linked})]
 
 
 @route("POST", "git/repositories/{repo}/pullrequestquery", project="optional", reads=True)

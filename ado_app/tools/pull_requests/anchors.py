@@ -42,7 +42,7 @@ def anchor_at(ado: Ado, found: Found, place: Place) -> Anchor:
     pushes = {"firstComparingIteration": compared.since or compared.iteration}
     pushes["secondComparingIteration"] = compared.iteration
     tracking = {"pullRequestThreadContext": {"changeTrackingId": file.tracking_id, "iterationContext": pushes}}
-    if not place.line:
+    if place.line is None:
         return Anchor({"threadContext": {"filePath": file.path}, **tracking}, file.path)
 
     side = place.side or ("right" if file.after else "left")
