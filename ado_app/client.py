@@ -8,11 +8,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from ado_app import routes
-from ado_app.addresses import Organization
+from ado_app import routes, versions
+from ado_app.addresses import Location
 from ado_app.places import Project
 from mcp_bridge import Json
 from mcp_bridge.errors import ServiceError, ToolError
+from mcp_bridge.remote import credentials
 from mcp_bridge.remote.client import Client, Identity, rows_of
 from mcp_bridge.remote.messages import Query, Reply, Request, fill
 from mcp_bridge.text.html import html_to_text
@@ -25,12 +26,14 @@ if TYPE_CHECKING:
 
 ENTRA_RESOURCE = "499b84ac-1321-427f-aa17-267ca6975798"
 UNKNOWN_NAME_CODES = ("ProjectDoesNotExist", "GitRepositoryNotFound")
+NOT_A_MEMBER_CODES = ("TF400813", "VS30063")
 
 
 class Ado(Client):
-    def __init__(self, service: Service, profile: Profile) -> None:
+    def __init__(self, service: Service, profile: Profile, target: Location) -> None:
         super().__init__(service, profile)
-        self.organization = Organization.parse(profile.url)
+        self.target = target  # As far as the call said.
+        self.organization = target.organization
         # A read first tries a name as typed, which saves a round trip whenever it is exact.
         self.guessing = True
 
@@ -41,6 +44,23 @@ class Ado(Client):
     @property
     def scopes(self) -> Sequence[str]:
         return [f"{ENTRA_RESOURCE}/.default"]
+
+    @property
+    def git_url(self) -> str:
+        return self.target.url if self.target.repository else self.organization.url
+
+    @property
+    def version(self) -> str:
+        """The API version that the service speaks. A server is asked once, and its answer remembered."""
+        if not versions.remembered(self.organization):
+            self.fetch_identity()  # An older server refuses it, naming its version.
+        version = versions.remembered(self.organization)
+        if version is None:
+            versions.remember(self.organization, version := versions.LATEST)
+        return version
+
+    def offers(self, method: str, route: str) -> bool:
+        return versions.api_version(method, route, self.version) is not None
 
     def url(self, route: str, *values: object, under: Sequence[str] = ()) -> str:
         """`route` follows _apis/ and has a {} for each value. `under` is a project, or a project and a team."""
@@ -77,12 +97,30 @@ class Ado(Client):
         return routes.is_read(request)
 
     def complete(self, request: Request) -> Request:
-        query = {**request.query, "api-version": request.query.get("api-version") or routes.api_version(request)}
+        if not (version := request.query.get("api-version")):
+            route, spoken = routes.route_of(request), versions.remembered(self.organization) or versions.LATEST
+            if not (version := versions.api_version(request.method, route, spoken)):
+                raise versions.lacking(request.method, route, spoken)
+        query = {**request.query, "api-version": version}
         return replace(request, query=query, headers={"X-TFS-FedAuthRedirect": "Suppress", **request.headers})
 
     def amend(self, request: Request, error: ServiceError) -> Request | None:
+        if error.code == versions.NOT_ON_THIS_SERVER:
+            return None
+        if not self.organization.in_cloud and (older := versions.named_in(error)):
+            versions.remember(self.organization, older)
+            if request.query.get("api-version"):  # The caller's own choice is not ours to change.
+                return None
+            if routes.route_of(request).startswith("alert/"):
+                raise versions.lacking(request.method, routes.route_of(request), older)
+            return request
+        if error.status == 404 and not error.code:  # No such route: an older server says so before it reads versions.
+            route = routes.route_of(request)
+            if not versions.api_version(request.method, route, "5.0") and not self.offers(request.method, route):
+                raise versions.lacking(request.method, route, self.version)
         version = self.complete(request).query["api-version"]
-        if error.status == 400 and "under preview" in str(error) and "preview" not in version:
+        is_preview = error.code == "VssInvalidPreviewVersionException" or "under preview" in str(error)
+        if error.status == 400 and is_preview and "preview" not in version:
             return request.with_query({"api-version": f"{version}-preview"})
         return None
 
@@ -94,7 +132,10 @@ class Ado(Client):
     def explain(self, reply: Reply) -> tuple[str, str]:
         try:
             body = json.loads(reply.content)
-            return clip(body.get("message") or body["value"]["Message"], 1000), body.get("typeKey") or ""
+            message = clip(body.get("message") or body["value"]["Message"], 1000)
+            if reply.status != 401 and message.startswith(NOT_A_MEMBER_CODES):  # A 401 says who was tried anyway.
+                message = f"{message} {credentials.tried(self)}"
+            return message, body.get("typeKey") or ""
         except (ValueError, LookupError, TypeError, AttributeError):
             return clip(re.sub(r"\s+", " ", html_to_text(reply.text[:200_000])), 300) or "(no message)", ""
 

@@ -2,9 +2,11 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from urllib.parse import unquote, urlsplit
 
-from ado_app.addresses import Organization
+from ado_app.addresses import Location, Organization
+from ado_app.profiles import Router
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
 from mcp_bridge.tools.arguments import is_given
@@ -51,18 +53,13 @@ class Link:
 
     def find(self, kind: str) -> str | None:
         if kind == "project":
-            return self._project()
+            return self.location.project or None
         found = KINDS[kind].search(self.page)
         return unquote(found[1]) if found else None
 
-    def _project(self) -> str | None:
-        address = urlsplit(self.place)
-        segments = [unquote(segment) for segment in address.path.split("/") if segment]
-        if (address.hostname or "").endswith(".visualstudio.com"):
-            inside = segments[1:] if segments and segments[0].lower() == "defaultcollection" else segments
-        else:  # On a server the collection may sit in a virtual directory, which is nearly always /tfs.
-            inside = segments[2 if len(segments) > 1 and segments[0].lower() == "tfs" else 1 :]
-        return inside[0] if inside else self.find("repository")
+    @cached_property
+    def location(self) -> Location:
+        return Location.parse(self.place + self.page, Router().organizations)
 
 
 def is_link(value: object) -> bool:
@@ -91,17 +88,12 @@ def expand(tool: Tool, arguments: Json) -> Json:
 
 def _with_context(tool: Tool, arguments: Json, links: list[Link]) -> Json:
     """A link decides the organization. An id from one organization means something else in another."""
-    first = Organization.parse(links[0].place)
-    homes = {Organization.parse(link.place).url.lower() if first.in_cloud else _server(link) for link in links}
-    given = str(arguments.get("organization") or "").strip()
-    if len(homes) > 1 or (given and first.in_cloud and not first.is_called(given)):
+    first, given = links[0].location, str(arguments.get("organization") or "").strip()
+    homes = {link.location.organization.key for link in links}
+    if len(homes) > 1 or (given and not first.organization.is_called(given)):
         raise ToolError("The links and `organization` point at different organizations. Make one call for each.")
-    arguments["organization"] = links[0].place
+    arguments["organization"] = first.url
     for name, kind in CONTEXT.items():
         if name in tool.parameters and not is_given(arguments.get(name)):
             arguments[name] = links[0].find(kind)
     return arguments
-
-
-def _server(link: Link) -> str:
-    return link.place.lower().rpartition(f"/{(link.find('project') or '').lower()}")[0]

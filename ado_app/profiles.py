@@ -1,55 +1,169 @@
-"""Which identity a call uses."""
+"""Which identity a call uses: the profile that it names, else the one most specifically bound to its target."""
 
-from ado_app.addresses import Organization
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
+
+from ado_app.addresses import Location, Organization
 from mcp_bridge import Json
 from mcp_bridge.env import raw_setting, setting
 from mcp_bridge.errors import ToolError
-from mcp_bridge.models import Auth, Profile
+from mcp_bridge.models import Auth, Binding, Profile
+from mcp_bridge.models.profiles import IMPLICIT
 from mcp_bridge.tools.names import listed
 
-TOKEN_VARIABLES = {Auth.PAT: "AZURE_DEVOPS_PAT", Auth.TOKEN: "ADO_MCP_TOKEN"}
+SECRET_VARIABLES = {
+    Auth.PAT: "AZURE_DEVOPS_PAT",
+    Auth.TOKEN: "ADO_MCP_TOKEN",
+    Auth.CLIENT_SECRET: "ADO_MCP_CLIENT_SECRET",
+    Auth.CERTIFICATE: "ADO_MCP_CERTIFICATE_PASSWORD",
+}
+SIGN_IN_WAYS = tuple(Auth)
 
 
 def count() -> int:
-    return len(_stored()) + bool(raw_setting("ADO_MCP_ORG_URL"))
+    """Of pairs of a profile and an organization."""
+    stored = Profile.objects.filter(service="ado")
+    return sum(len(profile.urls) for profile in stored) + bool(raw_setting("ADO_MCP_ORG_URL"))
 
 
-def choose(routing: Json) -> Profile:
-    stored = _stored()
-    name, organization = routing.get("profile"), routing.get("organization")
-    implicit = _implicit(stored)
-    candidates = [*stored, *implicit]
-    if not candidates:
-        raise ToolError(
-            "ADO_MCP_ORG_URL was not filled in. Set it to your organization, such as "
-            "https://dev.azure.com/contoso, or add a profile in the admin (`tollbridge web`)."
+def reach_of(profile: Profile) -> list[Organization]:
+    return [Organization.parse(url) for url in profile.urls]
+
+
+class Router:
+    """Reads the configuration once, for one call."""
+
+    def __init__(self) -> None:
+        self.stored = list(Profile.objects.filter(service="ado").order_by("name"))
+
+    @cached_property
+    def bindings(self) -> list[Binding]:
+        return list(Binding.objects.filter(profile__service="ado")) if self.stored else []
+
+    @cached_property
+    def own(self) -> Organization | None:
+        """The organization of the server's variables."""
+        url = setting("ADO_MCP_ORG_URL")
+        return Organization.parse(url) if url else None
+
+    @cached_property
+    def organizations(self) -> list[Organization]:
+        return _distinct([*(one for profile in self.stored for one in reach_of(profile)), *filter(None, [self.own])])
+
+    def choose(self, routing: Json) -> tuple[Profile, Location]:
+        """`routing` may hold a profile, an organization (a name or any address inside it), a project and a repo."""
+        if not self.organizations:
+            raise ToolError(
+                "ADO_MCP_ORG_URL was not filled in. Set it to your organization, such as "
+                "https://dev.azure.com/contoso, or add a profile in the admin (`tollbridge web`)."
+            )
+        named = self._named(routing["profile"]) if routing.get("profile") else None
+        target = self._target(routing, named)
+        if named and not _reaches(named, target.organization):
+            raise ToolError(f"Profile {named} may not reach {target.organization.url}. {self._configured}")
+        project = self._variable("ADO_MCP_PROJECT", target.organization)
+        profile = named or self._bound(replace(target, project=target.project or project))
+        project = project or _defaults(profile, target.organization)[0]
+        if not named and not target.project and project:  # The default project may have a binding of its own.
+            profile = self._bound(replace(target, project=project))
+        own_project, own_team = _defaults(profile, target.organization)
+        team = own_team if own_project.casefold() in ("", project.casefold()) else ""
+        profile.default_project = project
+        profile.default_team = self._variable("ADO_MCP_TEAM", target.organization) or team
+        return profile, target
+
+    def _named(self, name: str) -> Profile:
+        found = [profile for profile in self.stored if profile.name == name]
+        if not found and not (name == IMPLICIT and self.own):
+            raise ToolError(f"No profile fits the name {name[:100]!r}. {self._configured}")
+        return _because(found[0] if found else _from_environment(), "named in the call")
+
+    def _target(self, routing: Json, named: Profile | None) -> Location:
+        wanted = routing.get("organization") or ""
+        if "/" in wanted:
+            target = Location.parse(wanted, self.organizations)
+        else:
+            target = Location(self._organization(wanted, named))
+        return Location(
+            target.organization, routing.get("project") or target.project, routing.get("repo") or target.repository
         )
-    known = listed(f"{profile.name} ({profile.url})" for profile in candidates)
-    if name:
-        candidates = [profile for profile in candidates if profile.name == name]
-    if wanted := organization or (not name and setting("ADO_MCP_ORG_URL")):
-        candidates = [profile for profile in candidates if Organization.parse(profile.url).is_called(wanted)]
-    if len(candidates) != 1:
-        problem = "Several profiles fit; pass `profile`" if candidates else "No profile fits that name or organization"
-        raise ToolError(f"{problem}. Configured: {known}.")
-    chosen = candidates[0]
-    chosen.default_project = setting("ADO_MCP_PROJECT") if _is_environments(chosen) else chosen.default_project
-    return chosen
+
+    def _organization(self, name: str, named: Profile | None) -> Organization:
+        if name:
+            fitting = [one for one in self.organizations if one.is_called(name)]
+            fitting = [one for one in fitting if named and _reaches(named, one)] or fitting
+        elif self.own and (not named or _reaches(named, self.own)):
+            fitting = [self.own]
+        else:
+            fitting = _distinct(one for profile in ([named] if named else self.stored) for one in reach_of(profile)[:1])
+        if not fitting:
+            raise ToolError(f"No profile fits the organization {name[:100]!r}. {self._configured}")
+        if len(fitting) > 1:
+            raise ToolError(f"Several organizations fit; pass `organization` or `repo_path`. {self._configured}")
+        return fitting[0]
+
+    def _bound(self, target: Location) -> Profile:
+        able = {profile.pk: profile for profile in self.stored if _reaches(profile, target.organization)}
+        matching = [binding for binding in self.bindings if _covers(binding, target)]
+        if matching:
+            closest = [binding for binding in matching if _depth(binding) == max(map(_depth, matching))]
+            for binding in closest:
+                if binding.profile_id not in able:  # Going on to a wider binding would change the identity unseen.
+                    raise ToolError(f"{binding} is bound to profile {binding.profile}, which may not reach it.")
+            reason, fitting = f"bound to {closest[0]}", {binding.profile_id for binding in closest}
+        else:
+            reason = f"the profile for {target.organization.name}"
+            unbound = able.keys() - {binding.profile_id for binding in self.bindings}
+            fitting = {pk for pk in unbound if not able[pk].only_when_named}
+        if len(fitting) > 1:
+            names = listed(sorted(able[pk].name for pk in fitting))
+            raise ToolError(f"Several profiles fit {target.url} equally: {names}. Pass `profile`, or bind one of them.")
+        if fitting:
+            return _because(able[fitting.pop()], reason)
+        if self.own and self.own.key == target.organization.key:
+            return _because(_from_environment(), "ADO_MCP_ORG_URL, which no stored profile serves")
+        hint = "Pass `project`, `repo_path` or `profile`. " if able else ""
+        raise ToolError(f"No profile fits {target.url}. {hint}{self._configured}")
+
+    def _variable(self, name: str, organization: Organization) -> str:
+        """The variables describe ADO_MCP_ORG_URL, and no other organization."""
+        meant = [self.own] if self.own else self.organizations
+        return setting(name) if [one.key for one in meant] == [organization.key] else ""
+
+    @property
+    def _configured(self) -> str:
+        known = [f"{profile} ({', '.join(one.url for one in reach_of(profile))})" for profile in self.stored]
+        return f"Configured: {listed(known + ([f'{IMPLICIT} ({self.own.url})'] if self.own else []))}."
 
 
-def _stored() -> list[Profile]:
-    return list(Profile.objects.filter(service="ado"))
+def _from_environment() -> Profile:
+    return Profile.from_environment("ado", "ADO_MCP", SECRET_VARIABLES, SIGN_IN_WAYS, url=setting("ADO_MCP_ORG_URL"))
 
 
-def _implicit(stored: list[Profile]) -> list[Profile]:
-    """The variables' own profile, unless a stored one serves their organization."""
-    url = setting("ADO_MCP_ORG_URL")
-    if not url or any(Organization.parse(profile.url).is_called(url) for profile in stored):
-        return []
-    return [Profile.from_environment("ado", "ADO_MCP", TOKEN_VARIABLES, url=url)]
+def _because(profile: Profile, reason: str) -> Profile:
+    profile.chosen_because = reason
+    return profile
 
 
-def _is_environments(profile: Profile) -> bool:
-    """ADO_MCP_PROJECT names a project of ADO_MCP_ORG_URL, and of no other organization."""
-    url = setting("ADO_MCP_ORG_URL")
-    return bool(setting("ADO_MCP_PROJECT")) and (not url or Organization.parse(profile.url).is_called(url))
+def _reaches(profile: Profile, organization: Organization) -> bool:
+    return any(one.key == organization.key for one in reach_of(profile))
+
+
+def _defaults(profile: Profile, organization: Organization) -> tuple[str, str]:
+    """A profile's default project and team are in its first organization."""
+    return (profile.default_project, profile.default_team) if reach_of(profile)[0].key == organization.key else ("", "")
+
+
+def _covers(binding: Binding, target: Location) -> bool:
+    pairs = ((binding.project, target.project), (binding.repository, target.repository))
+    inside = all(not bound or bound.casefold() == given.casefold() for bound, given in pairs)
+    return inside and target.organization.is_called(binding.organization)
+
+
+def _depth(binding: Binding) -> int:
+    return bool(binding.project) + bool(binding.repository)
+
+
+def _distinct(organizations: Iterable[Organization]) -> list[Organization]:
+    return list({one.key: one for one in organizations}.values())

@@ -1,4 +1,4 @@
-"""What we know about the service's routes: which POSTs only read, and which api-version each takes."""
+"""Which of the service's routes only read."""
 
 import re
 from urllib.parse import unquote
@@ -12,15 +12,6 @@ _READING_POSTS = re.compile(
     r"|tfvc/(changesetsbatch|itembatch)|wiki/wikis/[^/]+/pagesbatch|test/points"
     r"|build/builds/\d+/workitems|pipelines/\d+/preview"
 )
-_VERSIONS = [
-    (re.compile(route), version)
-    for route, version in {
-        r"wit/workitems/\d+/comments.*": "7.1-preview.4",
-        r"policy/evaluations.*|testresults/.*|connectiondata": "7.1-preview.1",
-        r"teams": "7.1-preview.3",
-        r"alert/.*": "7.2-preview.1",
-    }.items()
-]
 
 
 def route_of(request: Request) -> str:
@@ -34,8 +25,3 @@ def is_read(request: Request) -> bool:
     return request.method in ("GET", "HEAD") or (
         request.method == "POST" and bool(_READING_POSTS.fullmatch(route_of(request)))
     )
-
-
-def api_version(request: Request) -> str:
-    route = route_of(request)
-    return next((version for pattern, version in _VERSIONS if pattern.fullmatch(route)), "7.1")

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 
 from mcp_bridge.errors import ToolError
 
@@ -20,6 +21,14 @@ def setting(name: str, default: str = "") -> str:
             "Set the variable where the MCP client starts, or write its value in the client's configuration."
         )
     return value or default
+
+
+def choice(name: str, allowed: Sequence[str]) -> str:
+    """One of `allowed`, in any case. The first is the default."""
+    value = setting(name, allowed[0]).lower()
+    if value not in allowed:
+        raise ToolError(f"{name} is {value[:20]!r}. Use one of: {', '.join(allowed)}.")
+    return value
 
 
 def flag(name: str) -> bool:

@@ -1,17 +1,19 @@
 """The folder that holds the database, logs, sign-in records, secret key and our own .env."""
 
+import io
 import os
+import re
 import secrets
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import environ
 import platformdirs
 
-from mcp_bridge.env import setting
+from mcp_bridge.env import PLACEHOLDER, raw_setting, setting
 from mcp_bridge.errors import ToolError
+from mcp_bridge.files import read_text
 
 OUR_VARIABLES = ("TOLLBRIDGE_", "ADO_MCP_", "TEAMS_MCP_", "AZURE_DEVOPS_")
 
@@ -22,17 +24,30 @@ def location() -> Path:
 
 
 def prepare() -> Path:
-    """Create the home if need be and load its .env. Variables that are already set win."""
+    """Create the home if need be and load its .env. A variable that is already set wins, unless it says nothing."""
     home = location()
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if (home / ".env").exists():
-            environ.Env.read_env(home / ".env", encoding="utf-8-sig")
     except OSError as error:
         raise ToolError(f"Cannot use {home} as the home: {error.strerror}. Set TOLLBRIDGE_HOME.") from error
-    except UnicodeDecodeError as error:
-        raise ToolError(f"{home / '.env'} is not UTF-8 text. Save it as UTF-8.") from error
+    for name, value in saved_settings(home).items():
+        if not raw_setting(name) or PLACEHOLDER.search(raw_setting(name)):  # What a client makes of an unset variable.
+            os.environ[name] = value
     return home
+
+
+def saved_settings(home: Path) -> dict[str, str]:
+    path = home / ".env"
+    if not path.exists():
+        return {}
+    from dotenv.parser import parse_stream
+
+    lines = list(parse_stream(io.StringIO(read_text(path))))
+    for line in lines:
+        if line.error or (line.key and (line.value is None or not re.fullmatch(r"\w+", line.key, re.ASCII))):
+            blank = line.original.string[: -len(line.original.string.lstrip()) or None].count("\n")
+            raise ToolError(f"Line {line.original.line + blank} of {path} is not NAME=value.")
+    return {line.key: line.value or "" for line in lines if line.key}
 
 
 def secret_key(home: Path) -> str:

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING
 
 from mcp_bridge import Json
 from mcp_bridge.discovery import app_modules, modules_under
+from mcp_bridge.errors import ToolError
+from mcp_bridge.models import Auth, Binding, Profile
 
 if TYPE_CHECKING:
     from mcp_bridge.remote.client import Client
@@ -26,6 +28,9 @@ class Service(ABC):
     tool_package: str
     instructions: str
     routing_arguments: tuple[str, ...] = ("profile",)
+    routing_hints: tuple[str, ...] = ()  # Tools' own arguments that also help choose the profile.
+    sign_in_ways: tuple[Auth, ...] = (Auth.DEVICE_CODE, Auth.BROWSER, Auth.TOKEN)
+    address_variables: tuple[str, ...] = ()  # The first says where the service is; the rest are optional.
 
     @abstractmethod
     def connect(self, routing: Json) -> Client:
@@ -37,6 +42,17 @@ class Service(ABC):
 
     @abstractmethod
     def has_several_profiles(self) -> bool: ...
+
+    def check_profile(self, profile: Profile) -> None:
+        """Raise a ToolError if a profile that is about to be stored cannot work."""
+        return
+
+    def check_binding(self, binding: Binding) -> None:
+        raise ToolError(f"{self.title} has no organizations to bind.")
+
+    def secret_variable(self, auth: str) -> str:
+        """Where the profile that variables define finds the secret for this way of signing in."""
+        return f"{self.prefix}_TOKEN"
 
     @cached_property
     def tools(self) -> dict[str, Tool]:

@@ -3,12 +3,13 @@ import time
 from datetime import UTC, datetime
 from typing import TypedDict
 
+from ado_app import versions
 from ado_app.client import Ado
 from mcp_bridge import Json
 from mcp_bridge.env import raw_setting
 from mcp_bridge.errors import ToolError
 from mcp_bridge.models import Auth
-from mcp_bridge.remote import entra
+from mcp_bridge.remote import credentials, entra
 from mcp_bridge.text.times import stamp
 from mcp_bridge.tools.declaration import tool
 from mcp_bridge.tools.results import Kept
@@ -21,6 +22,7 @@ class Status(TypedDict, total=False):
     signedIn: Kept[bool]
     credential: str
     profile: str
+    chosenBecause: str
     account: str
     identity: str
     tenantId: str
@@ -30,7 +32,9 @@ class Status(TypedDict, total=False):
     tokenExpires: str | None
     tokenExpiresInMinutes: int
     organization: str
+    server: str
     project: str
+    team: str
     gates: Json
     error: str
     pat: Json
@@ -44,17 +48,20 @@ def ado_auth_status(ado: Ado) -> Status:
         signedIn=Kept(False),
         credential=profile.auth,
         profile=profile.name,
+        chosenBecause=profile.chosen_because if ado.service.has_several_profiles() else "",
         tenantId=profile.tenant_id,
         clientId=profile.client_id,
         organization=ado.organization.url,
         project=profile.default_project,
+        team=profile.default_team,
         gates={gate: gates.decide([gate], [ado.gate_scope()]).mode for gate in ado.service.gates},
     )
     try:
-        if profile.auth in (Auth.DEVICE_CODE, Auth.BROWSER):
-            _add_entra_facts(ado, status)
+        _add_token_facts(ado, status)
         me = ado.fetch_identity()
         status.update({"signedIn": Kept(True), "identity": me.name, "account": me.account})
+        if (version := versions.remembered(ado.organization)) not in (None, versions.LATEST):
+            status["server"] = f"{versions.PRODUCTS[str(version)]} (API {version})"
     except ToolError as error:
         status["error"] = str(error)
     if raw_setting(PAT_VARIABLE) and profile.auth != Auth.PAT and not profile.pk:
@@ -62,13 +69,17 @@ def ado_auth_status(ado: Ado) -> Status:
     return status
 
 
-def _add_entra_facts(ado: Ado, status: Status) -> None:
-    record = entra.saved_record(ado)
-    status["account"], status["authority"] = record.username, record.authority
-    status["signedInOn"] = stamp(datetime.fromtimestamp(entra.record_path(ado).stat().st_mtime, UTC))
-    expires = entra.token(ado).expires_on
-    status["tokenExpires"] = stamp(datetime.fromtimestamp(expires, UTC))
-    status["tokenExpiresInMinutes"] = int(expires - time.time()) // 60
+def _add_token_facts(ado: Ado, status: Status) -> None:
+    """They are filled in before the service is asked, so that a refusal still shows who was tried."""
+    token = credentials.token(ado)
+    status["account"], tenant = credentials.account_and_tenant(token)
+    status["tenantId"] = tenant or ado.profile.tenant_id
+    if signed_in_at := entra.signed_in_at(ado):
+        status["authority"] = ado.authority
+        status["signedInOn"] = stamp(datetime.fromtimestamp(signed_in_at, UTC))
+    if isinstance(expires := token.expires_on or credentials.claims_of(token.token).get("exp"), int | float):
+        status["tokenExpires"] = stamp(datetime.fromtimestamp(expires, UTC))
+        status["tokenExpiresInMinutes"] = int(expires - time.time()) // 60
 
 
 def _probe_pat(ado: Ado) -> Json:
@@ -76,6 +87,6 @@ def _probe_pat(ado: Ado) -> Json:
     profile = copy.copy(ado.profile)
     profile.auth, profile.secret_variable = Auth.PAT, PAT_VARIABLE
     try:
-        return {"valid": True, "identity": Ado(ado.service, profile).fetch_identity().name}
+        return {"valid": True, "identity": Ado(ado.service, profile, ado.target).fetch_identity().name}
     except ToolError as error:
         return {"valid": Kept(False), "error": str(error)}

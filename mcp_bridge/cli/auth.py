@@ -2,8 +2,8 @@
 
 from argparse import ArgumentParser, Namespace
 
-from mcp_bridge.models import Auth
-from mcp_bridge.remote import entra
+from mcp_bridge.models.profiles import INTERACTIVE, TokenCache
+from mcp_bridge.remote import credentials, entra
 from mcp_bridge.service import Service
 
 
@@ -13,10 +13,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(service: Service, options: Namespace) -> None:
     client = service.connect({"profile": options.profile})
-    if client.profile.auth in (Auth.PAT, Auth.TOKEN):
-        print(f"This profile uses the token in {client.profile.secret_variable}, so there is no sign-in to do.")
-    else:
+    profile = client.profile
+    credentials.check_settings(client)
+    if profile.auth in INTERACTIVE:
         entra.sign_in(client, lambda line: print(line, flush=True))
+        if profile.token_cache == TokenCache.MEMORY:
+            print("The token cache is in memory, so this sign-in ends with this command. A server asks for its own.")
+    else:
+        print(f"Profile {profile} signs in by itself ({profile.get_auth_display()}). Checking that it works.")
     identity = client.identity()
     print(f"Signed in to {client.roots[0]} as {identity.name} ({identity.account}).")
     for line in client.describe_sign_in():

@@ -3,7 +3,7 @@ from mcp_bridge.models.audit import AuditContent, AuditEvent, ChainCheck, ChainH
 from mcp_bridge.models.base import Setting
 from mcp_bridge.models.gates import GateRule, Lockdown, Mode, RuleUse
 from mcp_bridge.models.options import ServerOptions
-from mcp_bridge.models.profiles import Auth, Profile
+from mcp_bridge.models.profiles import Auth, Binding, Profile
 from mcp_bridge.models.waits import Poll, Subscription, Wait
 from mcp_bridge.models.writes import Outcome, Write, WriteTally
 
@@ -11,6 +11,7 @@ __all__ = [
     "AuditContent",
     "AuditEvent",
     "Auth",
+    "Binding",
     "ChainCheck",
     "ChainHead",
     "Decision",

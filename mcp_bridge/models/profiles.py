@@ -1,10 +1,11 @@
+from collections.abc import Sequence
 from typing import Any, Self
 
 from django.core.exceptions import ValidationError
 from django.core.validators import RegexValidator
 from django.db import models
 
-from mcp_bridge.env import setting
+from mcp_bridge.env import choice, setting
 from mcp_bridge.errors import ToolError
 from mcp_bridge.models.base import Setting, service_choices
 
@@ -16,6 +17,12 @@ class Auth(models.TextChoices):
     BROWSER = "browser", "Browser"
     PAT = "pat", "Personal access token"
     TOKEN = "token", "Bearer token"
+    AZURE_CLI = "azcli", "Azure CLI"
+    GIT = "git", "Git credential helper"
+    CLIENT_SECRET = "secret", "Service principal with a secret"
+    CERTIFICATE = "certificate", "Service principal with a certificate"
+    MANAGED_IDENTITY = "managed", "Managed identity"
+    WORKLOAD_IDENTITY = "workload", "Workload identity"
 
 
 class Cloud(models.TextChoices):
@@ -25,12 +32,41 @@ class Cloud(models.TextChoices):
     CHINA = "china", "China (21Vianet)"
 
 
+class TokenCache(models.TextChoices):
+    KEYRING = "keyring", "Protected by the operating system"
+    MEMORY = "memory", "In memory, until the server stops"
+    UNENCRYPTED = "unencrypted", "In an unencrypted file"
+
+
+INTERACTIVE = (Auth.DEVICE_CODE, Auth.BROWSER)
+_APP = ("tenant_id", "client_id")
+# For each way of signing in, the fields that it needs and those that it can use.
+FIELDS_OF: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
+    Auth.DEVICE_CODE: (_APP, ()),
+    Auth.BROWSER: (_APP, ()),
+    Auth.PAT: (("secret_variable",), ()),
+    Auth.TOKEN: (("secret_variable",), ()),
+    Auth.AZURE_CLI: ((), ("tenant_id", "azure_config_dir", "azure_subscription")),
+    Auth.GIT: ((), ("username",)),
+    Auth.CLIENT_SECRET: ((*_APP, "secret_variable"), ()),
+    Auth.CERTIFICATE: ((*_APP, "credential_file"), ("secret_variable",)),
+    Auth.MANAGED_IDENTITY: ((), ("client_id",)),
+    Auth.WORKLOAD_IDENTITY: ((*_APP, "credential_file"), ()),
+}
+
+
 class Profile(Setting):
     """An identity and where it is used. It holds the name of a secret's variable, never the secret."""
 
     name = models.SlugField()
     service = models.CharField(max_length=20, choices=service_choices)
     url = models.CharField("address", max_length=300, blank=True, help_text="Such as https://dev.azure.com/contoso")
+    other_urls = models.TextField(
+        "other addresses", blank=True, help_text="Further organizations that this identity may reach, one a line."
+    )
+    only_when_named = models.BooleanField(
+        default=False, help_text="Otherwise a profile with no bindings serves all of its organizations."
+    )
     auth = models.CharField("sign-in", max_length=30, choices=Auth, default=Auth.DEVICE_CODE)
     cloud = models.CharField(max_length=20, choices=Cloud, default=Cloud.GLOBAL)
     tenant_id = models.CharField(max_length=100, blank=True)
@@ -38,14 +74,38 @@ class Profile(Setting):
     secret_variable = models.CharField(
         max_length=100,
         blank=True,
-        validators=[RegexValidator(r"^[A-Z_][A-Z0-9_]{0,49}$", "Give the variable's name in capitals, not its value.")],
-        help_text="The name of the environment variable that holds the token.",
+        validators=[
+            RegexValidator(r"^[A-Z_][A-Z0-9_]{0,49}\Z", "Give the variable's name in capitals, not its value.")
+        ],
+        help_text="The environment variable that holds the token, the client secret or the certificate's password.",
     )
+    credential_file = models.CharField(
+        max_length=500, blank=True, help_text="The path of the certificate, or of the federated token."
+    )
+    azure_config_dir = models.CharField(
+        "Azure CLI folder", max_length=500, blank=True, help_text="For a login apart from the ordinary one."
+    )
+    azure_subscription = models.CharField(
+        "Azure CLI subscription", max_length=100, blank=True, help_text="Picks one of several logged-in accounts."
+    )
+    username = models.CharField("Git user name", max_length=200, blank=True)
+    token_cache = models.CharField(max_length=20, choices=TokenCache, default=TokenCache.KEYRING, blank=True)
     default_project = models.CharField(max_length=200, blank=True)
     default_team = models.CharField(max_length=200, blank=True, help_text="A team of the default project.")
+    ca_bundle = models.CharField(
+        "CA certificates", max_length=500, blank=True, help_text="A file of them, trusted beside the system's."
+    )
+    proxy = models.CharField(
+        max_length=300,
+        blank=True,
+        validators=[RegexValidator(r"^(none|https?://[^@\s]+)\Z", "Give none, or an address with no password in it.")],
+        help_text="An address, or none to connect directly. Empty follows the environment.",
+    )
     allow_plain_http = models.BooleanField(
         "allow plain HTTP", default=False, help_text="Sends the credential unencrypted. Only for a trusted network."
     )
+
+    chosen_because = ""  # Set by routing, for one call.
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["service", "name"], name="one_profile_per_name")]
@@ -54,28 +114,68 @@ class Profile(Setting):
         return self.name
 
     @classmethod
-    def from_environment(cls, service: str, prefix: str, secrets: dict[Auth, str], **fields: Any) -> Self:
+    def from_environment(
+        cls, service: str, prefix: str, secrets: dict[Auth, str], ways: Sequence[Auth] = (), **fields: Any
+    ) -> Self:
         """The unsaved profile that a server's variables define. `secrets` names the variable for each kind of token."""
-        auth = setting(f"{prefix}_AUTH", Auth.DEVICE_CODE).lower()
-        allowed = [Auth.DEVICE_CODE, Auth.BROWSER, *secrets]
-        if auth not in allowed:
-            raise ToolError(f"{prefix}_AUTH is {auth[:20]!r}. Use one of: {', '.join(allowed)}.")
-        if auth in secrets:
-            fields["secret_variable"] = secrets[Auth(auth)]
-        else:
-            fields |= {"tenant_id": setting(f"{prefix}_TENANT_ID"), "client_id": setting(f"{prefix}_CLIENT_ID")}
-        cloud = setting(f"{prefix}_CLOUD", Cloud.GLOBAL).lower()
-        if cloud not in Cloud.values:
-            raise ToolError(f"{prefix}_CLOUD is {cloud[:20]!r}. Use one of: {', '.join(Cloud.values)}.")
-        return cls(name=IMPLICIT, service=service, auth=auth, **{"cloud": cloud, **fields})
+        auth = Auth(choice(f"{prefix}_AUTH", ways or [*INTERACTIVE, *secrets]))
+        needed, optional = FIELDS_OF[auth]
+        for field in (*needed, *optional):
+            fields[field] = secrets[auth] if field == "secret_variable" else setting(f"{prefix}_{field.upper()}")
+        fields.setdefault("cloud", choice(f"{prefix}_CLOUD", Cloud.values))
+        fields["token_cache"] = choice(f"{prefix}_TOKEN_CACHE", TokenCache.values)
+        return cls(name=IMPLICIT, service=service, auth=auth, **fields)
+
+    @property
+    def urls(self) -> list[str]:
+        return [line.strip() for line in (self.url, *self.other_urls.splitlines()) if line.strip()]
+
+    @property
+    def missing_fields(self) -> list[str]:
+        return [field for field in FIELDS_OF.get(self.auth, ((), ()))[0] if not getattr(self, field)]
 
     def setting_name(self, field: str, prefix: str) -> str:
         """Where the user sets this field, for error messages."""
-        return f"The {field} of profile {self.name}" if self.pk else f"{prefix}_{field.upper()}"
+        return f"the {field} of profile {self.name}" if self.pk else f"{prefix}_{field.upper()}"
 
     def clean(self) -> None:
+        from mcp_bridge.service import all_services
+
         if self.name == IMPLICIT:
             raise ValidationError({"name": "This name stands for the profile that environment variables define."})
-        needed = ["secret_variable"] if self.auth in (Auth.PAT, Auth.TOKEN) else ["tenant_id", "client_id"]
-        if missing := [field for field in needed if not getattr(self, field)]:
-            raise ValidationError(dict.fromkeys(missing, "This way of signing in needs it."))
+        if self.missing_fields:
+            raise ValidationError(dict.fromkeys(self.missing_fields, "This way of signing in needs it."))
+        for service in all_services():
+            if service.key == self.service:
+                if self.auth not in service.sign_in_ways:
+                    ways = ", ".join(way.label for way in service.sign_in_ways)
+                    raise ValidationError({"auth": f"{service.title} takes one of: {ways}."})
+                try:
+                    service.check_profile(self)
+                except ToolError as error:
+                    raise ValidationError(str(error)) from error
+
+
+class Binding(Setting):
+    """Sends the calls for an organization, a project or a repository to one profile."""
+
+    profile = models.ForeignKey(Profile, models.CASCADE, related_name="bindings")
+    organization = models.CharField(max_length=300, help_text="Its name or address.")
+    project = models.CharField(max_length=200, blank=True)
+    repository = models.CharField(max_length=200, blank=True)
+
+    def __str__(self) -> str:
+        return "/".join(filter(None, (self.organization, self.project, self.repository)))
+
+    def clean(self) -> None:
+        from mcp_bridge.service import all_services
+
+        if self.repository and not self.project:
+            raise ValidationError({"project": "A repository's binding needs its project."})
+        profile = getattr(self, "profile", None)
+        for service in all_services():
+            if profile and self.organization and service.key == profile.service:
+                try:
+                    service.check_binding(self)
+                except ToolError as error:
+                    raise ValidationError({"organization": str(error)}) from error

@@ -15,9 +15,11 @@ from urllib.parse import unquote, urlsplit
 
 from mcp_bridge import Json, logs
 from mcp_bridge.calls import pause
+from mcp_bridge.env import setting
 from mcp_bridge.errors import ServiceError, SignInError, ToolError, Unavailable
 from mcp_bridge.remote import cache, credentials, transport
 from mcp_bridge.remote.messages import Query, Reply, Request
+from mcp_bridge.remote.network import LOOPBACK, Network
 from mcp_bridge.remote.shared_reads import read_once
 from mcp_bridge.tools.names import exact_matches, pick
 
@@ -35,7 +37,6 @@ FIRST_RETRY_SECONDS = 0.5
 LONGEST_PAUSE_SECONDS = 30  # Past this the caller is told, rather than kept waiting.
 MAX_PAGES = 500
 NAME_SECONDS = 300
-LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 _permitted: ContextVar[Request | None] = ContextVar("permitted", default=None)
 
@@ -81,6 +82,23 @@ class Client(ABC):
     def authority(self) -> str:
         """The host that signs this profile in."""
         return credentials.AUTHORITIES[self.profile.cloud]
+
+    @property
+    def git_url(self) -> str:
+        """What a Git credential helper is asked about."""
+        return self.roots[0]
+
+    @cached_property
+    def network(self) -> Network:
+        def chosen(field: str) -> str:
+            name = field.upper()
+            return (
+                getattr(self.profile, field)
+                or setting(f"{self.service.prefix}_{name}")
+                or setting(f"TOLLBRIDGE_{name}")
+            )
+
+        return Network(chosen("ca_bundle"), chosen("proxy"))
 
     def bearer_token(self) -> str | None:
         """The token that requests carry now; None where the credential is a password."""
@@ -177,8 +195,9 @@ class Client(ABC):
 
     @cached_property
     def _owner(self) -> str:
-        """Cached answers belong to one credential at one address."""
-        return hashlib.sha256(f"{self.roots[0]} {credentials.authorization(self)}".encode()).hexdigest()
+        """Cached answers belong to one profile, with one credential, at one address."""
+        owner = f"{self.profile.name} {self.roots[0]} {credentials.authorization(self)}"
+        return hashlib.sha256(owner.encode()).hexdigest()
 
     def _exchange(self, request: Request, consume: Callable[[Response], T]) -> T:
         self._check_destination(request)
@@ -207,7 +226,7 @@ class Client(ABC):
         started = time.monotonic()
         trace: Json = {}
         try:
-            response = transport.open_response(request, headers)
+            response = transport.open_response(request, headers, self.network)
             trace = {"status": response.status_code, "id": _trace_id(response)}
             self._raise_for_status(response, request)
             if quiet := _retry_after(response):  # On a success it asks us to hold the next request.
@@ -235,12 +254,12 @@ class Client(ABC):
         if status < 400:
             raise SignInError(
                 f"{title} answered with a sign-in page or a redirect (HTTP {status}) instead of data. "
-                f"Check the address {self.roots[0]}. {credentials.advice(self)}"
+                f"Check the address {self.roots[0]}. {credentials.turned_down(self)}"
             )
         message, code = self.explain(reply)
         text = f"{title} answered {status}: {message}"
         if status == 401:
-            raise SignInError(f"{text} {credentials.advice(self)}")
+            raise SignInError(f"{text} {credentials.turned_down(self)}")
         if status in (408, 429) or status >= 500:
             wait = _retry_after(response)
             advice = f"Try again in {wait:.0f} s." if wait else "Try again later."

@@ -5,28 +5,23 @@ import ssl
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
-from functools import lru_cache
-from typing import Any
 from urllib.parse import urlsplit
 
 import requests
 import urllib3
-from requests.adapters import HTTPAdapter
 
 from mcp_bridge import VERSION
 from mcp_bridge.errors import ToolError, Unavailable
 from mcp_bridge.remote.messages import Reply, Request
+from mcp_bridge.remote.network import CA_ADVICE, Network, adapter_for
 
 CONNECT_SECONDS = 10
 SILENCE_SECONDS = 60  # Azure DevOps holds a throttled request for up to 30 s before it answers.
 REPLY_SECONDS = 300
 MAX_REPLY_BYTES = 64 * 1024 * 1024
 
-# A bare adapter follows no redirect, keeps no cookie and reads no .netrc.
-_adapter = HTTPAdapter(pool_connections=16, pool_maxsize=64)
 
-
-def open_response(request: Request, headers: Mapping[str, str]) -> requests.Response:
+def open_response(request: Request, headers: Mapping[str, str], network: Network) -> requests.Response:
     body = request.body
     defaults = {"User-Agent": f"tollbridge/{VERSION}", "Accept": "application/json", "Accept-Encoding": "gzip"}
     if body is not None:
@@ -36,8 +31,7 @@ def open_response(request: Request, headers: Mapping[str, str]) -> requests.Resp
     with _network_faults(origin.netloc):
         prepared = requests.PreparedRequest()
         prepared.prepare(request.method, request.full_url, {**defaults, **request.headers, **headers}, data=body)
-        route = _route_to(f"{origin.scheme}://{origin.netloc}")
-        return _adapter.send(prepared, timeout=(CONNECT_SECONDS, SILENCE_SECONDS), **route)
+        return adapter_for(network).send(prepared, timeout=(CONNECT_SECONDS, SILENCE_SECONDS))
 
 
 def chunks(response: requests.Response, max_bytes: int) -> Iterator[bytes]:
@@ -56,12 +50,6 @@ def read_reply(response: requests.Response, max_bytes: int = MAX_REPLY_BYTES) ->
     return Reply(response.status_code, response.headers, b"".join(chunks(response, max_bytes)))
 
 
-@lru_cache(maxsize=64)
-def _route_to(origin: str) -> Mapping[str, Any]:
-    """The environment's proxy and CA bundle. Looking them up costs more than a request does."""
-    return requests.Session().merge_environment_settings(origin, {}, True, None, None)
-
-
 @contextmanager
 def _network_faults(host: str) -> Iterator[None]:
     try:
@@ -69,8 +57,11 @@ def _network_faults(host: str) -> Iterator[None]:
     except requests.RequestException as error:
         cause = getattr(error.args[0], "reason", error.args[0]) if error.args else None
         if isinstance(cause, urllib3.exceptions.SSLError) and isinstance(cause.args[0], ssl.SSLCertVerificationError):
-            raise ToolError(f"The certificate of {host} is not trusted: {cause.args[0]}.") from error
-        if isinstance(cause, urllib3.exceptions.ConnectTimeoutError | urllib3.exceptions.ProxyError):
+            raise ToolError(f"The certificate of {host} is not trusted: {cause.args[0]}. {CA_ADVICE}") from error
+        if isinstance(cause, urllib3.exceptions.ProxyError):
+            advice = "If it is inside your network, list it in NO_PROXY or set the profile's proxy to none."
+            raise Unavailable(f"The proxy gave no way to {host}: {cause}. {advice}", maybe_applied=False) from error
+        if isinstance(cause, urllib3.exceptions.ConnectTimeoutError):
             raise Unavailable(f"Could not connect to {host}: {cause}.", maybe_applied=False) from error
         what = "timed out" if isinstance(error, requests.Timeout) else f"was dropped ({cause})"
         raise Unavailable(f"The connection to {host} {what}.", maybe_applied=True) from error

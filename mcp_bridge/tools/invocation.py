@@ -53,4 +53,5 @@ class Invocation:
         own = service.expand_links(self.tool, dict(self.raw))
         routing = {name: own.pop(name) for name in service.routing_arguments if name in own}
         checked = check_arguments(self.tool.name, self.tool.parameters, own)
+        routing |= {name: checked[name] for name in service.routing_hints if isinstance(checked.get(name), str)}
         return checked, {name: str(value).strip() for name, value in routing.items() if is_given(value)}

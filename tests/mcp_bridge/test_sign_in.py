@@ -1,63 +1,18 @@
-import base64
-import json
-import time
-
-import msal
 import pytest
-import responses
-from django.conf import settings
-from requests.adapters import HTTPAdapter
 
 from ado_app.sandbox.api import Organization
 from ado_app.service import SERVICE
 from mcp_bridge.models import Profile
 from mcp_bridge.remote import entra
-
-TENANT = "11111111-1111-1111-1111-111111111111"
-LOGIN = f"https://login.microsoftonline.com/{TENANT}"
-
-
-def encoded(claims):
-    return base64.urlsafe_b64encode(json.dumps(claims).encode()).decode().rstrip("=")
+from tests.support.entra import TENANT
 
 
 @pytest.fixture
-def entra_settings(sandbox, monkeypatch, tmp_path):
-    monkeypatch.setattr(settings, "HOME", tmp_path)
-    for name, value in {"AUTH": "devicecode", "TENANT_ID": TENANT, "CLIENT_ID": "sample-app"}.items():
-        monkeypatch.setenv(f"ADO_MCP_{name}", value)
+def entra_settings(sandbox, login):
+    login.use(SERVICE)
 
 
-@pytest.fixture
-def login_service(entra_settings, monkeypatch):
-    """Microsoft's sign-in endpoints, and a cache in place of the OS keyring."""
-    keyring = msal.SerializableTokenCache()
-    monkeypatch.setattr("azure.identity._internal.msal_credentials._load_persistent_cache", lambda *_: keyring)
-    claims = {"iss": f"{LOGIN}/v2.0", "aud": "sample-app", "sub": "a", "tid": TENANT, "exp": time.time() + 3600}
-    tokens = {
-        "access_token": Organization.token,
-        "refresh_token": "refresh",
-        "expires_in": 3600,
-        "token_type": "Bearer",
-        "id_token": f"e30.{encoded({**claims, 'preferred_username': 'avery@example.com'})}.",
-        "client_info": encoded({"uid": "a", "utid": TENANT}),
-    }
-    endpoints = {f"{name}_endpoint": f"{LOGIN}/{name}" for name in ("authorization", "token", "device_authorization")}
-    device = {
-        "device_code": "d",
-        "user_code": "ABC123",
-        "verification_uri": "https://example.com/device",
-        "interval": 0,
-    }
-    with responses.RequestsMock(assert_all_requests_are_fired=False, real_adapter_send=HTTPAdapter.send) as mock:
-        mock.add_passthru("https://dev.azure.com")
-        mock.get(f"{LOGIN}/v2.0/.well-known/openid-configuration", json={**endpoints, "issuer": f"{LOGIN}/v2.0"})
-        mock.post(f"{LOGIN}/device_authorization", json={**device, "expires_in": 60})
-        mock.post(f"{LOGIN}/token", json=tokens)
-        yield mock
-
-
-def test_device_code_sign_in_lets_later_calls_work_silently(call, login_service):
+def test_device_code_sign_in_lets_later_calls_work_silently(call, entra_settings):
     shown = []
 
     entra.sign_in(SERVICE.connect({}), shown.append)

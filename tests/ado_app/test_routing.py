@@ -1,0 +1,235 @@
+import subprocess
+
+import pytest
+from django.core.exceptions import ValidationError
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ado_app.addresses import Location, Organization
+from ado_app.sandbox.api import Organization as Sample
+from ado_app.service import SERVICE
+from mcp_bridge.errors import ToolError
+from mcp_bridge.models import Binding, Profile
+from mcp_bridge.tools.listing import describe_tools
+
+CONTOSO = "https://dev.azure.com/contoso"
+SERVER = "https://tfs.example.com:8443/tfs/Main"
+
+
+@pytest.fixture
+def profile(sandbox, monkeypatch):
+    def add(name, *bindings, url=CONTOSO, token=Sample.token, **fields):
+        monkeypatch.setenv(variable := f"{name.upper()}_PAT", token)
+        added = Profile.objects.create(
+            name=name, service="ado", url=url, auth="pat", secret_variable=variable, **fields
+        )
+        for binding in bindings:
+            place = dict(zip(("organization", "project", "repository"), binding.split("/"), strict=False))
+            Binding.objects.create(profile=added, **place)
+        return added
+
+    return add
+
+
+@pytest.fixture
+def clone(tmp_path):
+    def of(remote):
+        subprocess.run(["git", "init", "-q", tmp_path], check=True)
+        subprocess.run(["git", "-C", tmp_path, "remote", "add", "origin", remote], check=True)
+        return str(tmp_path)
+
+    return of
+
+
+def chosen(**routing):
+    return SERVICE.connect(routing).profile.name
+
+
+def test_named_profile_comes_first_then_the_most_specific_binding(profile, monkeypatch):
+    monkeypatch.delenv("ADO_MCP_PROJECT")
+    profile("wide", "contoso")
+    profile("shop", "Contoso/fabrikam")
+    profile("bot", "contoso/Fabrikam/web")
+
+    assert chosen() == chosen(project="Tailspin", repo="web") == "wide"
+    assert chosen(project="Fabrikam") == chosen(project="Fabrikam", repo="api") == "shop"
+    assert chosen(project="Fabrikam", repo="WEB") == "bot"
+    assert chosen(project="Fabrikam", repo="web", profile="wide") == "wide"
+
+
+def test_default_project_is_routed_like_one_that_was_given(profile, monkeypatch):
+    profile("wide", "contoso", default_project="Tailspin")
+    profile("shop", "contoso/Fabrikam")
+    profile("toys", "contoso/Tailspin")
+    assert chosen() == "shop"
+
+    monkeypatch.delenv("ADO_MCP_PROJECT")
+
+    assert (chosen(), SERVICE.connect({}).profile.default_project) == ("toys", "Tailspin")
+
+
+def test_variables_serve_what_no_binding_covers(profile):
+    profile("bot", "contoso/Fabrikam/web")
+    profile("admin", only_when_named=True)
+
+    assert (chosen(), chosen(repo="web"), chosen(profile="admin")) == ("environment", "bot", "admin")
+
+
+@pytest.mark.parametrize("bindings", [(), ("contoso/Fabrikam",)])
+def test_tie_is_an_error(call, sandbox, profile, bindings):
+    profile("one", *bindings)
+    profile("two", *bindings)
+
+    assert "equally: one, two" in call.fails("list_repos")
+    assert sandbox.requests == []
+
+
+def test_failing_identity_never_falls_back_and_shares_no_cache(call, sandbox, profile):
+    profile("wide", "contoso")
+    profile("bot", "contoso/Fabrikam/web", token="a-token-that-has-expired")
+    call("list_pull_requests", repo="api")
+    before = len(sandbox.requests)
+
+    assert "Tried profile bot, and no other" in call.fails("list_pull_requests", repo="web")
+    assert "Tried profile bot" in call.fails("get_pull_request", id=f"{CONTOSO}/Fabrikam/_git/web/pullrequest/77")
+    assert {exchange.answer.status for exchange in sandbox.exchanges[before:]} == {203}
+
+
+def test_profiles_with_one_token_still_keep_their_own_caches(call, sandbox, profile):
+    profile("one")
+    profile("two")
+
+    for name in ("one", "two", "one"):
+        call("list_pipeline_runs", pipeline="Web CI", profile=name)
+
+    assert len(sandbox.received(r"build/definitions\?")) == 2
+
+
+def test_profile_reaches_only_its_organizations(call, sandbox, profile, monkeypatch):
+    monkeypatch.delenv("ADO_MCP_ORG_URL")
+    profile("both", url="https://dev.azure.com/northwind", other_urls=f"{CONTOSO}\r\n", default_project="Theirs")
+    profile("personal", url="https://dev.azure.com/avery")
+
+    assert call("list_repos", organization="contoso", project="Fabrikam")["repos"]
+    assert "No project is chosen" in call.fails("list_repos", organization="contoso")
+    assert "personal may not reach" in call.fails("list_projects", organization=CONTOSO, profile="personal")
+    assert "Several organizations fit" in call.fails("list_projects")
+    assert len(sandbox.requests) == 1
+
+
+def test_default_team_is_the_profiles_in_its_own_project(profile, monkeypatch):
+    monkeypatch.delenv("ADO_MCP_PROJECT")
+    profile("work", default_project="Fabrikam", default_team="Web")
+    ado = SERVICE.connect({})
+
+    assert ado.project(None).team(None).name == "Web"
+    assert ado.project("Tailspin").team(None).name == "Tailspin Team"
+
+
+def test_status_explains_the_choice_and_schemas_offer_routing_only_when_there_is_one(call, profile, clone):
+    assert "repo_path" not in describe_tools(SERVICE, call.caller)[0]["inputSchema"]["properties"]
+    profile("bot", "contoso/Fabrikam/web")
+
+    told = call("ado_auth_status", repo_path=clone(f"{CONTOSO}/Fabrikam/_git/web"))
+
+    assert (told["profile"], told["chosenBecause"]) == ("bot", "bound to contoso/Fabrikam/web")
+    assert "repo_path" in describe_tools(SERVICE, call.caller)[0]["inputSchema"]["properties"]
+
+
+def test_clone_gives_the_project_and_repository(call, sandbox, clone, monkeypatch):
+    monkeypatch.setenv("ADO_MCP_PROJECT", "Tailspin")
+
+    assert call("list_pull_requests", repo_path=clone("git@ssh.dev.azure.com:v3/contoso/Fabrikam/web"))["pullRequests"]
+    assert "/Fabrikam/_apis/git/repositories/web/" in sandbox.requests[0].path
+
+
+@pytest.mark.parametrize("said", [{"repo": "api"}, {"project": "Tailspin"}, {"organization": "northwind"}])
+def test_clone_that_conflicts_with_the_call_fails(call, sandbox, clone, said):
+    error = call.fails("list_pull_requests", repo_path=clone(f"{CONTOSO}/Fabrikam/_git/web"), **said)
+
+    assert f"is a clone of {CONTOSO}/Fabrikam/_git/web, but the call's {next(iter(said))}" in error
+    assert sandbox.requests == []
+
+
+@pytest.mark.parametrize(
+    ("remote", "message"),
+    [
+        ("https://me:hunter2@github.example.com/a/b.git", "is not an Azure DevOps repository"),
+        ("https://me:hunter2@dev.azure.com/northwind/P/_git/web", "No profile fits https://dev.azure.com/northwind"),
+        ("ssh://tfs.example.com:22/tfs/Main/P/_git/web", "Add its collection to a profile"),
+    ],
+)
+def test_clone_of_somewhere_else_gets_no_credential(call, sandbox, clone, remote, message):
+    error = call.fails("list_projects", repo_path=clone(remote))
+
+    assert message in error
+    assert "hunter2" not in error
+    assert sandbox.requests == []
+
+
+def test_folder_that_is_no_clone_is_refused(call, tmp_path):
+    assert "not a folder of a Git clone" in call.fails("list_projects", repo_path=str(tmp_path / "missing"))
+
+
+@pytest.mark.parametrize(
+    ("remote", "organization"),
+    [
+        ("https://contoso@dev.azure.com/contoso/My%20Shop/_git/web", CONTOSO),
+        ("https://contoso.visualstudio.com/DefaultCollection/My%20Shop/_git/_optimized/web", CONTOSO),
+        ("git@ssh.dev.azure.com:v3/contoso/My%20Shop/web", CONTOSO),
+        ("ssh://git@ssh.dev.azure.com/v3/contoso/My%20Shop/web", CONTOSO),
+        ("contoso@vs-ssh.visualstudio.com:v3/contoso/My%20Shop/web", CONTOSO),
+        ("ssh://contoso@vs-ssh.visualstudio.com:22/My%20Shop/_ssh/web", CONTOSO),
+        ("work-alias:v3/contoso/My%20Shop/web", CONTOSO),
+        (f"{SERVER}/My%20Shop/_git/web", SERVER),
+        ("ssh://tfs.example.com:22/tfs/main/My%20Shop/_git/web", SERVER),
+    ],
+)
+def test_every_form_of_remote(remote, organization):
+    expected = Organization.parse(organization)
+
+    assert Location.parse(remote, [Organization.parse(SERVER)]) == Location(expected, "My Shop", "web")
+
+
+@pytest.mark.parametrize(
+    ("pasted", "url"),
+    [
+        (f" {CONTOSO}/ ", CONTOSO),
+        ("dev.azure.com/contoso", CONTOSO),
+        (f"{CONTOSO}/Fabrikam/_boards/board/t/Web?workitem=1", CONTOSO),
+        ("https://contoso.visualstudio.com/DefaultCollection/Fabrikam", CONTOSO),
+        ("https://vsrm.dev.azure.com/contoso/Fabrikam/_apis/release", CONTOSO),
+        (f"{SERVER}/Fabrikam/_git/web", SERVER),
+        ("https://TFS.example.com:443/Main/Fabrikam/", "https://tfs.example.com/Main"),
+        ("https://example.com/ado/DefaultCollection/Fabrikam", "https://example.com/ado/DefaultCollection"),
+        ("https://example.com/ado/Team One/_apis", "https://example.com/ado/Team%20One"),
+    ],
+)
+def test_organization_works_as_people_paste_it(pasted, url):
+    assert Organization.parse(pasted).url == url
+
+
+@given(st.sampled_from(["", "https://", "ssh://", f"{CONTOSO}/", f"{SERVER}/", "a:v3/"]), st.text("ab/_git%:@.[?v3 \n"))
+def test_any_address_is_understood_or_refused_and_what_is_understood_is_stable(start, rest):
+    try:
+        found = Location.parse(start + rest)
+    except ToolError:
+        return
+    assert found.organization.is_called(found.url)
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"url": "contoso"}, "not an organization's address"),
+        ({"url": "https://me:hunter2@dev.azure.com/contoso"}, "password"),
+        ({"secret_variable": "abcdef0123456789abcdef"}, "not its value"),
+        ({"proxy": "http://me:hunter2@proxy.example.com"}, "no password"),
+        ({"auth": "certificate"}, "needs it"),
+    ],
+)
+def test_profile_that_cannot_work_or_holds_a_secret_is_not_stored(fields, message):
+    usual = {"name": "work", "service": "ado", "url": CONTOSO, "auth": "pat", "secret_variable": "WORK_PAT"}
+
+    with pytest.raises(ValidationError, match=message):
+        Profile(**usual | fields).full_clean()
