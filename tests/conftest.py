@@ -3,6 +3,8 @@ pytest_plugins = [
     "tests.support.network",
     "tests.support.processes",
     "tests.support.ado",
+    "tests.support.entra",
+    "tests.support.proxy",
     "tests.support.waits",
     "tests.support.approvals",
 ]

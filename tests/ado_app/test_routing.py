@@ -102,7 +102,7 @@ def test_profiles_with_one_token_still_keep_their_own_caches(call, sandbox, prof
     for name in ("one", "two", "one"):
         call("list_pipeline_runs", pipeline="Web CI", profile=name)
 
-    assert len(sandbox.received(r"build/definitions\?")) == 2
+    assert len(sandbox.received(r"/pipelines\?")) == 2
 
 
 def test_profile_reaches_only_its_organizations(call, sandbox, profile, monkeypatch):
