@@ -43,6 +43,18 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name='Binding',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('organization', models.CharField(help_text='Its name or address.', max_length=300)),
+                ('project', models.CharField(blank=True, max_length=200)),
+                ('repository', models.CharField(blank=True, max_length=200)),
+            ],
+            options={
+                'abstract': False,
+            },
+        ),
+        migrations.CreateModel(
             name='ChainCheck',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -158,13 +170,22 @@ class Migration(migrations.Migration):
                 ('name', models.SlugField()),
                 ('service', models.CharField(choices=mcp_bridge.models.base.service_choices, max_length=20)),
                 ('url', models.CharField(blank=True, help_text='Such as https://dev.azure.com/contoso', max_length=300, verbose_name='address')),
-                ('auth', models.CharField(choices=[('devicecode', 'Device code'), ('browser', 'Browser'), ('pat', 'Personal access token'), ('token', 'Bearer token')], default='devicecode', max_length=30, verbose_name='sign-in')),
+                ('other_urls', models.TextField(blank=True, help_text='Further organizations that this identity may reach, one a line.', verbose_name='other addresses')),
+                ('only_when_named', models.BooleanField(default=False, help_text='Otherwise a profile with no bindings serves all of its organizations.')),
+                ('auth', models.CharField(choices=[('devicecode', 'Device code'), ('browser', 'Browser'), ('pat', 'Personal access token'), ('token', 'Bearer token'), ('azcli', 'Azure CLI'), ('git', 'Git credential helper'), ('secret', 'Service principal with a secret'), ('certificate', 'Service principal with a certificate'), ('managed', 'Managed identity'), ('workload', 'Workload identity')], default='devicecode', max_length=30, verbose_name='sign-in')),
                 ('cloud', models.CharField(choices=[('global', 'Global'), ('gcc_high', 'US Government (GCC High)'), ('dod', 'US Government (DoD)'), ('china', 'China (21Vianet)')], default='global', max_length=20)),
                 ('tenant_id', models.CharField(blank=True, max_length=100)),
                 ('client_id', models.CharField(blank=True, help_text='Of your Entra app registration.', max_length=100)),
-                ('secret_variable', models.CharField(blank=True, help_text='The name of the environment variable that holds the token.', max_length=100, validators=[django.core.validators.RegexValidator('^[A-Z_][A-Z0-9_]{0,49}$', "Give the variable's name in capitals, not its value.")])),
+                ('secret_variable', models.CharField(blank=True, help_text="The environment variable that holds the token, the client secret or the certificate's password.", max_length=100, validators=[django.core.validators.RegexValidator('^[A-Z_][A-Z0-9_]{0,49}\\Z', "Give the variable's name in capitals, not its value.")])),
+                ('credential_file', models.CharField(blank=True, help_text='The path of the certificate, or of the federated token.', max_length=500)),
+                ('azure_config_dir', models.CharField(blank=True, help_text='For a login apart from the ordinary one.', max_length=500, verbose_name='Azure CLI folder')),
+                ('azure_subscription', models.CharField(blank=True, help_text='Picks one of several logged-in accounts.', max_length=100, verbose_name='Azure CLI subscription')),
+                ('username', models.CharField(blank=True, max_length=200, verbose_name='Git user name')),
+                ('token_cache', models.CharField(blank=True, choices=[('keyring', 'Protected by the operating system'), ('memory', 'In memory, until the server stops'), ('unencrypted', 'In an unencrypted file')], default='keyring', max_length=20)),
                 ('default_project', models.CharField(blank=True, max_length=200)),
                 ('default_team', models.CharField(blank=True, help_text='A team of the default project.', max_length=200)),
+                ('ca_bundle', models.CharField(blank=True, help_text="A file of them, trusted beside the system's.", max_length=500, verbose_name='CA certificates')),
+                ('proxy', models.CharField(blank=True, help_text='An address, or none to connect directly. Empty follows the environment.', max_length=300, validators=[django.core.validators.RegexValidator('^(none|https?://[^@\\s]+)\\Z', 'Give none, or an address with no password in it.')])),
                 ('allow_plain_http', models.BooleanField(default=False, help_text='Sends the credential unencrypted. Only for a trusted network.', verbose_name='allow plain HTTP')),
             ],
         ),
@@ -316,6 +337,11 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name='profile',
             constraint=models.UniqueConstraint(fields=('service', 'name'), name='one_profile_per_name'),
+        ),
+        migrations.AddField(
+            model_name='binding',
+            name='profile',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='bindings', to='mcp_bridge.profile'),
         ),
         migrations.AddIndex(
             model_name='ruleuse',
