@@ -32,7 +32,8 @@ AREA_OF = {"connectionData": "location", "resourceAreas": "location", "projects"
 @route("OPTIONS", "{area}", project="never")
 def catalogue(call: Call) -> list[Json]:
     locations = [_location(*line.split()) for line in LOCATIONS.strip().splitlines()]
-    return [found for found in locations if call.request.params.get("area", found["area"]).lower() == found["area"]]
+    area = call.request.params.get("area", "").lower()
+    return [found for found in locations if area in ("", found["area"])]
 
 
 @route("GET", "resourceAreas", project="never", preview=True)
