@@ -1,5 +1,6 @@
 """The servers' settings plus the web admin."""
 
+from datetime import timedelta
 from pathlib import Path
 
 import django_stubs_ext
@@ -10,14 +11,16 @@ from mcp_bridge.team import proxy
 
 django_stubs_ext.monkeypatch()  # Lets ModelAdmin[Model] be written at run time.
 
+OWN_APPS = server_settings.INSTALLED_APPS
 INSTALLED_APPS = [
-    *server_settings.INSTALLED_APPS,  # First, so that our templates override the admin's.
-    "django.contrib.admin",
+    *OWN_APPS,  # First, so that our templates override the admin's.
+    "mcp_bridge.web.apps.SiteConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.sessions",
     "django.contrib.messages",
     "django.contrib.staticfiles",
+    "axes",
 ]
 MIDDLEWARE = [
     "mcp_bridge.team.machines.answer_machines",
@@ -30,6 +33,8 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "mcp_bridge.admin.middleware.name_the_editor",
+    "mcp_bridge.admin.middleware.content_security_policy",
+    "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "config.urls"
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]"]
@@ -41,6 +46,17 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 10}},
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
 ]
+AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "mcp_bridge.web.roles.RoleBackend"]
+LOGIN_REDIRECT_URL = "admin:index"
+
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+# Both together: by address alone, one person's mistakes would lock out everyone behind the same proxy.
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_RESET_ON_SUCCESS = True
+AXES_LOCKOUT_TEMPLATE = "admin/tollbridge/locked_out.html"
+AXES_ENABLE_ADMIN = False
+AXES_VERBOSE = False
 
 _ROOT = Path(__file__).resolve().parent.parent
 TEMPLATES = [

@@ -1,30 +1,115 @@
-import json
+"""The record: writes, and the events behind them. Nobody can change either here."""
 
-from django.contrib import admin
-from django.http import HttpRequest
-from django.utils.html import format_html
+import codecs
+from itertools import chain
+from typing import Any
 
-from mcp_bridge.models import AuditEvent
+from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
+from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpResponse
+from django.shortcuts import redirect
+
+from mcp_bridge import Json
+from mcp_bridge.errors import ToolError
+from mcp_bridge.models import AuditEvent, Outcome, Write
+from mcp_bridge.web.browsing import EventFilter, Filter, WriteFilter
+from mcp_bridge.web.pages import page
+from mcp_bridge.web.roles import DECIDE, REVIEW, VIEW, require
+from mcp_bridge.writes.admission import expire_if_overdue
+from mcp_bridge.writes.decisions import decide, review, why_not_second_person
+from mcp_bridge.writes.export import FORMATS
+
+CONTENT_TYPES = {"jsonl": "application/x-ndjson", "csv": "text/csv; charset=utf-8"}
 
 
-@admin.register(AuditEvent)
-class AuditEventAdmin(admin.ModelAdmin[AuditEvent]):
-    list_display = ["sequence", "at", "kind", "tool", "target", "outcome", "identity", "admin_user"]
-    list_filter = ["kind", "outcome"]
-    search_fields = ["=write_id", "target"]
-    readonly_fields = ["details"]
-    ordering = ["-sequence"]
+class RecordAdmin(admin.ModelAdmin[Any]):
+    filter_class: type[Filter]
+    listing: str
 
-    def details(self, event: AuditEvent) -> str:
-        if not hasattr(event, "content"):
-            return "Purged"
-        return format_html("<pre>{}</pre>", json.dumps(event.content.data, indent=2, ensure_ascii=False))
+    def changelist_view(self, request: HttpRequest, extra_context: Json | None = None) -> Any:
+        require(request, VIEW)
+        form = self.filter_class(request.GET, label_suffix="")
+        if form.is_valid() and (kind := request.GET.get("export", "")) in FORMATS:
+            # Without the mark, Excel reads a CSV file in the local code page.
+            lines = chain([codecs.BOM_UTF8] if kind == "csv" else [], FORMATS[kind](form.events()))
+            headers = {"Content-Disposition": f'attachment; filename="tollbridge-audit.{kind}"'}
+            return StreamingHttpResponse(lines, CONTENT_TYPES[kind], headers=headers)
+        title = str(self.opts.verbose_name_plural).capitalize()
+        return page(request, self.listing, title, form=form, found=form.page() if form.is_valid() else None)
+
+    def find(self, request: HttpRequest, key: str) -> Any:
+        require(request, VIEW)
+        if not key.isalnum() or (row := self.get_object(request, key)) is None:
+            raise Http404
+        return row
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
 
-    def has_change_permission(self, request: HttpRequest, obj: AuditEvent | None = None) -> bool:
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
 
-    def has_delete_permission(self, request: HttpRequest, obj: AuditEvent | None = None) -> bool:
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
+
+
+@admin.register(AuditEvent)
+class AuditEventAdmin(RecordAdmin):
+    filter_class = EventFilter
+    listing = "events"
+
+    def change_view(self, request: HttpRequest, object_id: str, *_: Any, **__: Any) -> HttpResponse:
+        if request.method == "POST":
+            raise PermissionDenied
+        event = self.find(request, object_id)
+        facts = [(field.verbose_name, getattr(event, field.name)) for field in self.opts.fields if field.name != "at"]
+        return page(request, "event", str(event), event=event, facts=facts, content=_content(event))
+
+
+@admin.register(Write)
+class WriteAdmin(RecordAdmin):
+    filter_class = WriteFilter
+    listing = "writes"
+
+    def change_view(self, request: HttpRequest, object_id: str, *_: Any, **__: Any) -> HttpResponse:
+        write = self.find(request, object_id)
+        if request.method == "POST":
+            try:
+                messages.success(request, _act(request, write))
+                return redirect(request.path)
+            except ToolError as problem:
+                messages.error(request, str(problem))
+                write.refresh_from_db()
+        expire_if_overdue(write)
+        events = AuditEvent.objects.filter(write_id=write.id).select_related("content")
+        timeline = [(event, _content(event)) for event in sorted(events, key=lambda event: event.sequence)]
+        if not timeline:
+            raise Http404
+        # A decision is bound to the first held event, so that is the one to show.
+        first, asked = min(timeline, key=lambda entry: entry[0].kind != AuditEvent.Kind.HELD)
+        undecided = write.outcome == Outcome.HELD and not hasattr(write, "decision")
+        second = undecided and asked and asked.get("secondPerson")
+        obstacle = why_not_second_person(first.identity, request.user.get_username()) if second else ""
+        shown = {"write": write, "first": first, "asked": asked, "timeline": timeline}
+        return page(request, "write", first.target or first.tool, undecided=undecided, obstacle=obstacle, **shown)
+
+
+def _act(request: HttpRequest, write: Write) -> str:
+    action, account, note = (
+        request.POST.get("action"),
+        request.user.get_username(),
+        request.POST.get("note", "").strip(),
+    )
+    if action in ("approve", "deny"):
+        require(request, DECIDE)
+        decide(write.id, account, approved=action == "approve", reason=note)
+        return "Approved. The agent sends it." if action == "approve" else "Denied. The agent is told."
+    if action not in ("review", "flag"):
+        raise PermissionDenied
+    require(request, REVIEW)
+    return f"{review(write, account, flagged=action == 'flag', note=note)}."
+
+
+def _content(event: AuditEvent) -> Json | None:
+    """None once it has been purged."""
+    return event.content.data if hasattr(event, "content") else None

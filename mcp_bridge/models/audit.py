@@ -59,9 +59,7 @@ class AuditEvent(models.Model):
 
     class Meta:
         verbose_name_plural = "audit log"
-        indexes = [
-            models.Index(fields=[name, "sequence"]) for name in ("kind", "outcome", "service", "tool", "identity")
-        ]
+        indexes = [models.Index(fields=[name, "at"]) for name in ("kind", "service", "tool", "identity")]
 
     def __str__(self) -> str:
         return f"Event {self.sequence}"

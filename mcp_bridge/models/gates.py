@@ -71,8 +71,17 @@ class GateRule(Setting):
     expires = models.DateTimeField(null=True, blank=True, help_text="From then on the rule is ignored.")
 
     def __str__(self) -> str:
-        where = " and ".join(f"{name} is {getattr(self, name)}" for name in self.conditions)
-        return f"{self.gate}: {self.mode} {f'where {where}' if where else 'everywhere'}"
+        return f"{self.gate}: {self.mode} {self.where}"
+
+    @property
+    def where(self) -> str:
+        conditions = " and ".join(f"{name} is {getattr(self, name)}" for name in self.conditions)
+        return f"where {conditions}" if conditions else "everywhere"
+
+    @property
+    def limits(self) -> str:
+        hourly = f"at most {self.writes_per_hour} an hour" if self.writes_per_hour else ""
+        return ", ".join(filter(None, ["someone else approves" if self.second_person else "", hourly]))
 
     @property
     def conditions(self) -> dict[str, str]:

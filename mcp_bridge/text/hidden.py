@@ -17,3 +17,8 @@ def without_hidden(text: str) -> str:
     if text.isascii() and text.isprintable():
         return text
     return _HIDDEN.sub(lambda found: found["flag"] or "", text)
+
+
+def with_hidden_named(text: str) -> str:
+    """For a person who must see all of a text."""
+    return _HIDDEN.sub(lambda found: found["flag"] or f"[U+{ord(found[0]):04X}]", text)

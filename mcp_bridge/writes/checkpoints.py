@@ -32,8 +32,8 @@ class Head:
 
 
 def pruned_through(what: Pruned) -> Head:
-    checkpoints = AuditEvent.objects.filter(outcome=what, kind=AuditEvent.Kind.CHECKPOINT).order_by("sequence")
-    if (newest := checkpoints.last()) is None:
+    checkpoints = AuditEvent.objects.filter(kind=AuditEvent.Kind.CHECKPOINT, outcome=what)
+    if (newest := max(checkpoints.iterator(), key=lambda event: event.sequence, default=None)) is None:
         return Head()
     if newest.hash != newest.expected_hash():
         raise ToolError(f"Event {newest.sequence} was edited or moved.")

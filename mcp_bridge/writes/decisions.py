@@ -1,4 +1,4 @@
-"""A person's answer to a held write. Only the admin calls `decide`."""
+"""What a person says about a write: a decision before it is sent, or a review after. No tool calls these."""
 
 from datetime import timedelta
 
@@ -8,12 +8,12 @@ from django.utils import timezone
 
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
-from mcp_bridge.models import AuditContent, AuditEvent, Decision, IdentityLink, Outcome, Write
+from mcp_bridge.models import AuditContent, AuditEvent, Decision, IdentityLink, Outcome, Review, Write
 from mcp_bridge.writes import audit
 from mcp_bridge.writes.admission import expire_if_overdue
 
 APPROVAL_LASTS = timedelta(hours=1)
-MAX_REASON = 1000
+MAX_NOTE = 1000
 
 
 def held_request(write: Write) -> tuple[AuditEvent, Json]:
@@ -39,8 +39,7 @@ def why_not_second_person(identity: str, account: str) -> str:
 
 
 def decide(write_id: str, account: str, *, approved: bool, reason: str = "") -> Decision:
-    if len(reason) > MAX_REASON:
-        raise ToolError(f"The reason is longer than {MAX_REASON:,} characters.")
+    _refuse_long(reason)
     expire_overdue()
     with audit.acting_as(account), audit.locked_chain():
         write = Write.objects.get(pk=write_id)
@@ -67,6 +66,20 @@ def decide(write_id: str, account: str, *, approved: bool, reason: str = "") -> 
         else:
             audit.record(write, AuditEvent.Kind.DECISION, Outcome.DENIED, {"reason": decision.reason})
     return decision
+
+
+def review(write: Write, account: str, *, flagged: bool, note: str) -> Review:
+    _refuse_long(note)
+    if flagged and not note:
+        raise ToolError("A flag needs a note that says what is wrong.")
+    with audit.acting_as(account), audit.locked_chain():
+        audit.append_about(write, AuditEvent.Kind.REVIEW, {"reason": note}, "flagged" if flagged else "reviewed")
+        return Review.objects.update_or_create(write=write, defaults={"flagged": flagged, "by": account})[0]
+
+
+def _refuse_long(note: str) -> None:
+    if len(note) > MAX_NOTE:
+        raise ToolError(f"The note is longer than {MAX_NOTE:,} characters.")
 
 
 def expire_overdue() -> None:

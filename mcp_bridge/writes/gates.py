@@ -1,6 +1,6 @@
 """Deciding a gate from the rules in the database and the environment."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from mcp_bridge.env import raw_setting
@@ -21,8 +21,12 @@ class Verdict:
     gate: str
     source: str  # The rule or variable that decided.
     remedy: str  # Who can change that, and how.
-    second_person: bool = False
+    rule: GateRule | None = None
     caps: frozenset[GateRule] = frozenset()  # The rules whose hourly limit this write counts against.
+
+    @property
+    def second_person(self) -> bool:
+        return self.mode == Mode.CONFIRM and self.rule is not None and self.rule.second_person
 
     @property
     def refusal(self) -> str:
@@ -39,7 +43,16 @@ def strictest(verdicts: Iterable[Verdict]) -> Verdict:
 class Gates:
     """The gates of one service as they stand now."""
 
-    def __init__(self, service: Service, rules: Iterable[GateRule] | None = None, *, read_only: bool = False) -> None:
+    def __init__(
+        self,
+        service: Service,
+        rules: Iterable[GateRule] | None = None,
+        *,
+        read_only: bool = False,
+        variables: Mapping[str, str] | None = None,
+    ) -> None:
+        """`variables` stands in for the environment: each gate's value."""
+        self.variables = variables
         self.service = service
         self.read_only = read_only
         self.lockdown = Lockdown.objects.first()
@@ -48,6 +61,9 @@ class Gates:
 
     def decide(self, gates: Iterable[str], scopes: Sequence[Scope]) -> Verdict:
         return strictest(self._decide_one(gate, scope) for gate in self._with_first(gates) for scope in scopes)
+
+    def matching(self, gates: Iterable[str], scope: Scope) -> list[GateRule]:
+        return [rule for rule in self.rules if rule.gate in self._with_first(gates) and _matches(rule, scope)]
 
     def that_could_hold(self, scope: Scope) -> list[Verdict]:
         """Of every rule on any gate that might stop or hold a write in this scope."""
@@ -101,7 +117,8 @@ class Gates:
 
     def _variable_verdict(self, gate: str) -> Verdict | None:
         variable = self.service.gate_variable(gate)
-        if not (value := raw_setting(variable).lower()):
+        value = raw_setting(variable).lower() if self.variables is None else self.variables[gate]
+        if not value:
             return None
         mode = VARIABLE_MODES.get(value, Mode.CLOSED)
         remedy = f"Whoever configures this server can set {variable}=true or confirm."
@@ -130,4 +147,4 @@ def _overrides(rule: GateRule, other: GateRule) -> bool:
 
 def _rule_verdict(rule: GateRule) -> Verdict:
     remedy = "A policy owner can change that rule in the admin."
-    return Verdict(Mode(rule.mode), rule.gate, f"rule {rule.pk}, {rule}", remedy, rule.second_person)
+    return Verdict(Mode(rule.mode), rule.gate, f"rule {rule.pk}, {rule}", remedy, rule)

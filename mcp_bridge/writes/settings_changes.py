@@ -26,21 +26,25 @@ def _note_before(sender: type[Setting], instance: Setting, **_: Any) -> None:
     vars(instance)["_before"] = _values(sender._default_manager.filter(pk=instance.pk).first())
 
 
-def _saved(instance: Setting, created: bool, raw: bool, **_: Any) -> None:
+def _saved(instance: Setting, raw: bool, **_: Any) -> None:
     if not raw:  # A restored backup brings its own events.
-        _record(instance, "created" if created else "changed", vars(instance).pop("_before"), _values(instance))
+        record_change(_label(instance), vars(instance).pop("_before"), _values(instance))
 
 
 def _deleted(instance: Setting, **_: Any) -> None:
-    _record(instance, "deleted", _values(instance), {})
+    record_change(_label(instance), _values(instance), {})
 
 
-def _record(setting: Setting, outcome: str, before: Json, after: Json) -> None:
+def _label(setting: Setting) -> str:
+    return f"{setting._meta.verbose_name} {setting}"
+
+
+def record_change(target: str, before: Json, after: Json) -> None:
     changes = [
         {"name": name, "before": before.get(name), "after": after.get(name)}
         for name in before | after
         if (before.get(name) or None) != (after.get(name) or None)
     ]
     if changes:
-        target = f"{setting._meta.verbose_name} {setting}"
+        outcome = "changed" if before and after else "created" if after else "deleted"
         audit.append(AuditEvent.Kind.SETTING, {"changes": changes}, target=target, outcome=outcome)

@@ -1,0 +1,75 @@
+"""The home page and its buttons."""
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.views.decorators.http import require_POST
+
+from mcp_bridge import Json
+from mcp_bridge.errors import ToolError
+from mcp_bridge.models import ChainCheck, Lockdown
+from mcp_bridge.service import all_services
+from mcp_bridge.web import inbox
+from mcp_bridge.web.chart import writes_by_day
+from mcp_bridge.web.roles import LIFT_LOCKDOWN, LOCK_DOWN, VIEW, require
+from mcp_bridge.writes import audit
+from mcp_bridge.writes.gates import Gates
+from mcp_bridge.writes.lockdown import lock_down
+from mcp_bridge.writes.verification import remember, verify, verify_newest
+
+REQUESTS_SHOWN = 5
+
+
+def on_every_page() -> Json:
+    return {"lockdown": Lockdown.objects.first(), "waiting": inbox.undecided().count()}
+
+
+def overview(request: HttpRequest) -> Json:
+    requests = inbox.requests_for(request, REQUESTS_SHOWN)
+    return {"requests": requests, "services": _gates(), "chart": writes_by_day(), "chain": _chain()}
+
+
+@require_POST
+def start_lockdown(request: HttpRequest) -> HttpResponse:
+    require(request, LOCK_DOWN)
+    lock_down(request.user.get_username(), request.POST.get("reason", "").strip())
+    return redirect("admin:index")
+
+
+@require_POST
+def lift_lockdown(request: HttpRequest) -> HttpResponse:
+    require(request, LIFT_LOCKDOWN)
+    with audit.locked_chain():
+        Lockdown.objects.all().delete()
+    messages.success(request, "The lockdown is lifted. The rules apply again.")
+    return redirect("admin:index")
+
+
+@require_POST
+def verify_chain(request: HttpRequest) -> HttpResponse:
+    require(request, VIEW)
+    try:
+        remember(verify())
+    except ToolError as problem:
+        remember(None, str(problem))
+    return redirect("admin:index")
+
+
+def _gates() -> list[Json]:
+    services = []
+    for service in all_services():
+        gates = Gates(service)
+        rows = [
+            {"name": gate, "verdict": gates.decide([gate], [{}]), "rules": [r for r in gates.rules if r.gate == gate]}
+            for gate in service.gates
+        ]
+        services.append({"title": service.title, "gates": rows})
+    return services
+
+
+def _chain() -> Json:
+    check = ChainCheck.objects.first()
+    try:
+        return {"head": verify_newest(), "check": check, "problem": check and check.problem}
+    except ToolError as problem:
+        return {"check": check, "problem": str(problem)}

@@ -1,0 +1,45 @@
+from typing import Any
+
+from django.contrib.admin import AdminSite
+from django.http import HttpRequest
+from django.template.response import TemplateResponse
+from django.urls import URLPattern, URLResolver, path, reverse
+
+from mcp_bridge import Json
+from mcp_bridge.web import home, inbox, what_if
+from mcp_bridge.web.roles import VIEW
+
+MAIN_PAGES = {
+    "inbox": "Approvals",
+    "mcp_bridge_write_changelist": "Writes",
+    "mcp_bridge_auditevent_changelist": "Audit log",
+    "mcp_bridge_gaterule_changelist": "Rules",
+    "what_if": "What if",
+}
+
+
+class Site(AdminSite):
+    site_title = site_header = "Tollbridge"
+    site_url = None
+    index_title = "Home"
+    index_template = "admin/tollbridge/home.html"
+    enable_nav_sidebar = False
+
+    def get_urls(self) -> list[URLResolver | URLPattern]:
+        views = {"approvals/": inbox.inbox, "what-if/": what_if.what_if}
+        views |= {"lockdown/": home.start_lockdown, "lockdown/lift/": home.lift_lockdown, "verify/": home.verify_chain}
+        own = [path(route, self.admin_view(view), name=view.__name__) for route, view in views.items()]
+        return [*own, *super().get_urls()]
+
+    def index(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> TemplateResponse:
+        return super().index(request, home.overview(request) if request.user.has_perm(VIEW) else None)
+
+    def each_context(self, request: HttpRequest) -> Json:
+        context = super().each_context(request)
+        main = {reverse(f"admin:{name}"): label for name, label in MAIN_PAGES.items()}
+        registered = (model for app in context["available_apps"] for model in app["models"])
+        others = {model["admin_url"]: model["name"] for model in registered if model["admin_url"] not in (None, *main)}
+        pages = {"more_pages": sorted(others.items(), key=lambda page: str(page[1]))}
+        if not request.user.has_perm(VIEW):
+            return context | pages
+        return context | pages | {"main_pages": main.items(), **home.on_every_page()}
