@@ -275,23 +275,19 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name='auditevent',
-            index=models.Index(fields=['kind', 'sequence'], name='mcp_bridge__kind_bc5491_idx'),
+            index=models.Index(fields=['kind', 'at'], name='mcp_bridge__kind_fee3d3_idx'),
         ),
         migrations.AddIndex(
             model_name='auditevent',
-            index=models.Index(fields=['outcome', 'sequence'], name='mcp_bridge__outcome_41358d_idx'),
+            index=models.Index(fields=['service', 'at'], name='mcp_bridge__service_4d7a71_idx'),
         ),
         migrations.AddIndex(
             model_name='auditevent',
-            index=models.Index(fields=['service', 'sequence'], name='mcp_bridge__service_ea7293_idx'),
+            index=models.Index(fields=['tool', 'at'], name='mcp_bridge__tool_dfe2bc_idx'),
         ),
         migrations.AddIndex(
             model_name='auditevent',
-            index=models.Index(fields=['tool', 'sequence'], name='mcp_bridge__tool_518dde_idx'),
-        ),
-        migrations.AddIndex(
-            model_name='auditevent',
-            index=models.Index(fields=['identity', 'sequence'], name='mcp_bridge__identit_88fc83_idx'),
+            index=models.Index(fields=['identity', 'at'], name='mcp_bridge__identit_5aec96_idx'),
         ),
         migrations.CreateModel(
             name='Decision',
