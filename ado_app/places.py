@@ -10,12 +10,12 @@ from urllib.parse import urlsplit
 
 from mcp_bridge import Json
 from mcp_bridge.remote.messages import fill
+from mcp_bridge.tools.names import GUID as GUID
 
 if TYPE_CHECKING:
     from ado_app.client import Ado
     from mcp_bridge.writes.plan import Scope
 
-GUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 PLAIN_NAME = re.compile(r"\w[\w .-]{0,62}\w")  # The service answers other names with a bare 400.
 
 

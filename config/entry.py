@@ -17,6 +17,10 @@ def ado_mcp() -> None:
     _run(["ado_mcp", *sys.argv[1:]])
 
 
+def teams_mcp() -> None:
+    _run(["teams_mcp", *sys.argv[1:]])
+
+
 def _run(arguments: list[str]) -> None:
     command = arguments[0] if arguments else "help"
     serving = command in SERVER_COMMANDS

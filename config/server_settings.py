@@ -7,7 +7,7 @@ HOME = home.prepare()
 
 SECRET_KEY = home.secret_key(HOME)
 DEBUG = False
-INSTALLED_APPS = ["mcp_bridge", "ado_app"]
+INSTALLED_APPS = ["mcp_bridge", "ado_app", "teams_app"]
 DATABASES = {"default": database_settings(HOME)}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 USE_TZ = True

@@ -3,6 +3,7 @@ pytest_plugins = [
     "tests.support.network",
     "tests.support.processes",
     "tests.support.ado",
+    "tests.support.teams",
     "tests.support.entra",
     "tests.support.proxy",
     "tests.support.waits",

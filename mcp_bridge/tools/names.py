@@ -1,11 +1,13 @@
 """Choosing a row by id or name."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from mcp_bridge import Json, logs
 from mcp_bridge.errors import ToolError
 
 MAX_CANDIDATES = 20
+GUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
 
 def exact_matches(wanted: str, rows: Sequence[Json], name: str = "name") -> list[Json]:

@@ -10,7 +10,7 @@ from tests.examples import example_settings, examples_for
 
 TOOLS = [(service, tool) for service in all_services() for tool in service.tools.values()]
 OWN_TOOLS = [(service, tool) for service, tool in TOOLS if tool.toolset != FOLLOW_UP]
-FIXTURES = {"ado": ("call", "sandbox")}
+FIXTURES = {"ado": ("call", "sandbox"), "teams": ("teams", "graph")}
 
 
 @pytest.fixture(autouse=True)

@@ -1,0 +1,103 @@
+"""Who would see a write to a conversation: for the gate's rules, and for the person who approves it."""
+
+from dataclasses import dataclass
+from itertools import islice
+
+from mcp_bridge import Json
+from mcp_bridge.errors import ServiceError
+from mcp_bridge.writes.plan import UNKNOWN, Change, Scope, Target
+from teams_app.chats import NOTES, describe, member_name, others
+from teams_app.client import Graph
+from teams_app.conversations import Conversation
+
+MOST_MEMBERS = 1000
+NOTES_TARGET = Target("Notes to self", [{"chat": [NOTES, "self"], "notes_to_self": ["yes"], "outsiders": ["no"]}])
+
+
+def tenant_of(members: list[Json], my_id: str) -> str | None:
+    return next((member.get("tenantId") for member in members if member.get("userId") == my_id), None)
+
+
+def is_outsider(member: Json, my_tenant: str | None) -> bool | None:
+    """None where Graph does not say."""
+    kind = member.get("@odata.type") or "aadUserConversationMember"
+    if "guest" in (member.get("roles") or []) or not kind.endswith("aadUserConversationMember"):
+        return True
+    return member["tenantId"] != my_tenant if my_tenant and member.get("tenantId") else None
+
+
+def label_of(name: str, address: str | None, outsider: bool | None) -> str:
+    return name + (f" <{address}>" if address else "") + (" (outside the organization)" if outsider else "")
+
+
+@dataclass(frozen=True)
+class Audience:
+    place: Conversation
+    my_id: str
+    members: list[Json]
+    complete: bool
+
+    @classmethod
+    def of(cls, graph: Graph, place: Conversation) -> "Audience":
+        me = graph.identity()
+        if place.id == NOTES:
+            return cls(place, me.id, [{"userId": me.id, "displayName": me.name, "email": me.account}], True)
+        try:
+            # The members that come with a chat may stop at 25.
+            members = list(islice(graph.rows(f"{place.url}/members"), MOST_MEMBERS))
+        except ServiceError as error:
+            if error.status != 403 or not place.is_channel:
+                raise
+            return cls(place, me.id, [], False)
+        # A shared channel is also open to whole teams, whose people this list leaves out.
+        is_open = place.is_channel and place.row.get("membershipType") not in ("standard", "private")
+        return cls(place, me.id, members, len(members) < MOST_MEMBERS and not is_open)
+
+    @property
+    def name(self) -> str:
+        if self.place.id == NOTES:
+            return NOTES_TARGET.label
+        return self.place.label if self.place.is_channel else describe(self._chat, self.my_id)
+
+    @property
+    def target(self) -> Target:
+        if self.place.id == NOTES:
+            return NOTES_TARGET
+        outsiders = self._outsiders
+        present = ["yes"] if any(outsiders) else ["no"] if self.complete and None not in outsiders else UNKNOWN
+        scope = {**self._names(), "notes_to_self": ["no"], "outsiders": present}
+        label = f"Channel {self.place.label}" if self.place.is_channel else f"Chat {self.place.id}"
+        return Target(label, [scope], self.place.row.get("webUrl") or "", self.name)
+
+    @property
+    def recipients(self) -> Change:
+        people = sorted(
+            label_of(member_name(member), member.get("email"), outside)
+            for member, outside in zip(self.members, self._outsiders, strict=True)
+            if member.get("userId") != self.my_id and (outside or not self.place.is_channel)
+        )
+        if self.place.is_channel:
+            unsure = "" if self.complete else " (not all of its members could be listed)"
+            people.insert(0, f"Everyone in {self.name}{unsure}")
+        return Change("To", None, ", ".join(people) or "Only you")
+
+    @property
+    def _chat(self) -> Json:
+        return {**self.place.row, "members": sorted(self.members, key=member_name)}
+
+    @property
+    def _outsiders(self) -> list[bool | None]:
+        mine = tenant_of(self.members, self.my_id)
+        return [is_outsider(member, mine) for member in self.members]
+
+    def _names(self) -> Scope:
+        row, team = self.place.row, self.place.team
+        if self.place.is_channel:
+            return {"team": [team["id"], team["displayName"]], "channel": [row["id"], row["displayName"], self.name]}
+        partners = others(self._chat, self.my_id) if row.get("chatType") == "oneOnOne" else []
+        known_as = [
+            row["id"],
+            row.get("topic"),
+            *(one.get(key) for one in partners for key in ("displayName", "email")),
+        ]
+        return {"chat": [name for name in known_as if name]}

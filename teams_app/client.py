@@ -1,0 +1,142 @@
+"""Microsoft Graph on top of the shared client: clouds, scopes, errors and paging."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+from mcp_bridge import Json
+from mcp_bridge.errors import ServiceError
+from mcp_bridge.remote import credentials, transport
+from mcp_bridge.remote.client import Client, Identity
+from mcp_bridge.remote.messages import Query, Reply, Request, fill
+from mcp_bridge.text.html import html_to_text
+from mcp_bridge.tools.results import clip
+from teams_app import pacing, permissions
+
+if TYPE_CHECKING:
+    from requests import Response
+
+    from mcp_bridge.models import Profile
+    from mcp_bridge.service import Service
+
+HOSTS = {
+    "global": "graph.microsoft.com",
+    "gcc_high": "graph.microsoft.us",
+    "dod": "dod-graph.microsoft.us",
+    "china": "microsoftgraph.chinacloudapi.cn",
+}
+PAGE_SIZE = 50  # The most that the lists of chats, messages and replies take.
+NEXT_LINK = "@odata.nextLink"
+POSTS_THAT_READ = ("/v1.0/search/query", "/v1.0/communications/getPresencesByUserId")
+TRANSCRIPTS_OFF = "GraphAccessToTranscriptsDisabled"
+_A_POST = re.compile(r"/(messages|replies|replyWithQuote)$")
+
+
+class MissingScope(ServiceError):
+    """Graph refused a request, and the token is not known to hold the scope for it."""
+
+
+class Graph(Client):
+    http_event = "graph"
+
+    def __init__(self, service: Service, profile: Profile) -> None:
+        super().__init__(service, profile)
+        self.started = datetime.now(UTC)
+        self.has_listed_chats = False
+
+    @property
+    def roots(self) -> Sequence[str]:
+        origin = self.profile.url.rstrip("/").removesuffix("/v1.0") or f"https://{HOSTS[self.profile.cloud]}"
+        return [f"{origin}/v1.0"]
+
+    @property
+    def scopes(self) -> Sequence[str]:
+        """A token holds every scope that was granted, whichever are named, and naming an ungranted one fails."""
+        return self._qualified(permissions.not_left_out(permissions.READING))
+
+    @property
+    def consent_scopes(self) -> Sequence[str]:
+        return self._qualified(permissions.requested(self.service))
+
+    def _qualified(self, scopes: Sequence[str]) -> list[str]:
+        return [f"https://{HOSTS[self.profile.cloud]}/{scope}" for scope in scopes]
+
+    def granted(self) -> list[str] | None:
+        """None if the token does not say: Microsoft promises no format."""
+        listed = credentials.claims_of(self.bearer_token() or "").get("scp")
+        return sorted(listed.split()) if isinstance(listed, str) else None
+
+    def tenant_id(self) -> str | None:
+        return credentials.claims_of(self.bearer_token() or "").get("tid")
+
+    def describe_sign_in(self) -> list[str]:
+        asked, granted = permissions.requested(self.service), self.granted()
+        missing = [scope for scope in asked if granted is not None and scope not in granted]
+        return [
+            f"Requested: {' '.join(asked)}",
+            f"Granted:   {'the token does not say' if granted is None else ' '.join(granted)}",
+            *(f"Missing:   {scope}; {permissions.who_can_grant(scope)}" for scope in missing),
+        ]
+
+    def url(self, route: str, *values: object) -> str:
+        return f"{self.roots[0]}/{fill(route, *values)}"
+
+    def rows(self, url: str, query: Query | None = None, headers: Mapping[str, str] | None = None) -> Iterator[Json]:
+        return self.pages(Request("GET", url, query or {}, headers=headers or {}), follow_link)
+
+    def is_read(self, request: Request) -> bool:
+        return request.method == "GET" or (request.method == "POST" and request.path.endswith(POSTS_THAT_READ))
+
+    def complete(self, request: Request) -> Request:
+        # Without it, system messages and shared channels are typed "unknownFutureValue".
+        return replace(request, headers={"Prefer": "include-unknown-enum-members", **request.headers})
+
+    def send(self, request: Request, max_bytes: int = transport.MAX_REPLY_BYTES) -> Reply:
+        try:
+            if request.method == "POST" and _A_POST.search(request.path):
+                with pacing.turn((self.roots[0], "posts")):
+                    return super().send(request, max_bytes)
+            return super().send(request, max_bytes)
+        except ServiceError as error:
+            scope = permissions.needed_for(request)
+            if error.status == 403 and error.code != TRANSCRIPTS_OFF and scope and scope not in (self.granted() or ()):
+                raise MissingScope(f"{error} {permissions.how_to_get(scope)}", 403, error.code) from error
+            raise
+
+    def _raise_for_status(self, response: Response, request: Request) -> None:
+        if not (response.status_code == 302 and request.path.endswith("/driveItem/content")):  # How files are served.
+            super()._raise_for_status(response, request)
+
+    def explain(self, reply: Reply) -> tuple[str, str]:
+        try:
+            error = json.loads(reply.content)["error"]
+            codes = list(_codes(error))
+            code = TRANSCRIPTS_OFF if TRANSCRIPTS_OFF in codes else codes[0]
+            return clip(f"{' / '.join(dict.fromkeys(codes))}: {error.get('message')}", 1000), code
+        except (ValueError, LookupError, TypeError, AttributeError):
+            return clip(" ".join(html_to_text(reply.text[:200_000]).split()), 300) or "(no message)", ""
+
+    def fetch_identity(self) -> Identity:
+        return identity_of(self.get(self.url("me")))
+
+
+def identity_of(user: Json) -> Identity:
+    account = user.get("mail") or user.get("userPrincipalName") or user["id"]
+    return Identity(user["id"], user.get("displayName") or account, account)
+
+
+def follow_link(request: Request, _: Reply, body: Json) -> Request | None:
+    """The link is used whole. It does not carry the headers."""
+    return Request("GET", body[NEXT_LINK], headers=request.headers) if body.get(NEXT_LINK) else None
+
+
+def _codes(error: Json | None) -> Iterator[str]:
+    while error:
+        if error.get("code"):
+            yield str(error["code"])
+        error = error.get("innerError") or error.get("innererror")

@@ -1,0 +1,129 @@
+"""Walking a conversation's messages, whichever order Graph gives them in."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from itertools import pairwise
+
+from mcp_bridge import Json
+from mcp_bridge.errors import ServiceError
+from mcp_bridge.remote.client import rows_of
+from mcp_bridge.remote.messages import Query, Request
+from mcp_bridge.text.times import parse_time
+from teams_app import pacing
+from teams_app.chats import LONG_AGO
+from teams_app.client import NEXT_LINK, PAGE_SIZE, Graph
+from teams_app.conversations import Conversation
+
+MOST_PAGES = 40
+PAGES_FOR_OLD_THREADS = 4  # How far to look for new replies where threads come in the order they were started.
+MORE_REPLIES = "replies@odata.nextLink"
+TICK = timedelta(milliseconds=1)
+
+
+def created(message: Json) -> datetime:
+    return parse_time(message.get("createdDateTime")) or LONG_AGO
+
+
+def position(message: Json) -> tuple[datetime, str]:
+    return created(message), message["id"]
+
+
+def changed(message: Json) -> datetime:
+    """The latest change to it or to any reply."""
+    own = parse_time(message.get("lastModifiedDateTime")) or LONG_AGO
+    return max(own, created(message), *map(changed, message.get("replies") or []))
+
+
+def odata_time(moment: datetime) -> str:
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+@dataclass
+class Walk:
+    """One list of messages, read a page at a time."""
+
+    graph: Graph
+    place: Conversation
+    following: Request | None
+    polling: bool = False  # A loop waits its turn even for the first page; a single read does not.
+    in_order: bool = False  # Graph was asked for, and gives, the newest created first.
+    pages: int = 0
+    messages: dict[str, Json] = field(default_factory=dict)
+    horizon: datetime | None = None  # Nothing that is still unread was created after this.
+
+    @classmethod
+    def of(cls, graph: Graph, place: Conversation, before: datetime | None = None, *, polling: bool = False) -> "Walk":
+        # A channel's posts are ordered by their replies too, so only the replies tell how far the walk has come.
+        query: Query = {"$expand": "replies"}
+        if not place.is_channel:
+            earlier = f"createdDateTime lt {odata_time(before + TICK)}" if before else None
+            query = {"$orderby": "createdDateTime desc", "$filter": earlier}
+        request = Request("GET", f"{place.url}/messages", {"$top": PAGE_SIZE, **query})
+        return cls(graph, place, request, polling, in_order=not place.is_channel)
+
+    @property
+    def ended(self) -> bool:
+        return self.following is None
+
+    @property
+    def capped(self) -> bool:
+        return not self.ended and self.pages >= MOST_PAGES
+
+    def reaches(self, moment: datetime | None) -> bool:
+        """Whether every message created at or after this moment has been read."""
+        return self.ended or bool(moment and self.horizon and self.horizon < moment)
+
+    def reaches_replies(self, moment: datetime | None) -> bool:
+        """The same for replies, which can be under a post of any age."""
+        return self.ended or (self.reaches(moment) and (self.by_activity or self.pages >= PAGES_FOR_OLD_THREADS))
+
+    @property
+    def by_activity(self) -> bool:
+        """Whether the threads have shown themselves to come by latest change. Tenants differ."""
+        return any(created(first) < created(second) for first, second in pairwise(self.messages.values()))
+
+    def step(self) -> bool:
+        """Read one more page, if there is one within the cap."""
+        if self.following is None or self.capped:
+            return False
+        body = self._fetch(self.following)
+        rows = rows_of(body)
+        self.pages += 1
+        self.messages |= {row["id"]: row for row in rows}
+        self.following = Request("GET", body[NEXT_LINK]) if body.get(NEXT_LINK) else None
+        if rows and self.in_order:
+            self.horizon = min(map(created, rows))
+        elif rows:  # A chat's default order is not to be trusted, so there it takes a whole page of old messages.
+            self.horizon = changed(rows[-1]) if self.place.is_channel else max(map(changed, rows))
+        return True
+
+    def _fetch(self, request: Request) -> Json:
+        try:
+            with pacing.turn(self.place.url, wait=self.polling or self.pages > 0):
+                return dict(self.graph.send(request).json())
+        except ServiceError as error:
+            if error.status != 400 or not request.query.get("$orderby"):
+                raise
+        self.in_order = False  # Some clouds refuse ordering, and notes to self may.
+        return self._fetch(request.with_query({"$orderby": None, "$filter": None}))
+
+
+def reply_walk(graph: Graph, place: Conversation, request: Request, *, polling: bool = False) -> Walk:
+    return Walk(graph, place, request, polling, in_order=True)
+
+
+def complete_replies(graph: Graph, place: Conversation, post: Json, since: datetime) -> None:
+    """Graph expands only a thread's newest replies. Add the others, back to `since`."""
+    replies = post.get("replies") or []
+    if post.get(MORE_REPLIES) and all(created(reply) >= since for reply in replies):
+        walk = reply_walk(graph, place, Request("GET", post[MORE_REPLIES]), polling=True)
+        while not walk.reaches(since) and walk.step():
+            pass
+        post["replies"] = list(({reply["id"]: reply for reply in replies} | walk.messages).values())
+
+
+def with_replies(posts: list[Json]) -> Iterator[Json]:
+    for post in posts:
+        yield post
+        yield from post.get("replies") or []

@@ -1,0 +1,102 @@
+"""Meetings, known by their chats: the calls that were held, and the online meeting behind them."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+
+from mcp_bridge import Json
+from mcp_bridge.errors import ServiceError, ToolError
+from mcp_bridge.remote.client import rows_of
+from mcp_bridge.tools.names import pick
+from teams_app.chats import MOST_EXAMINED, recent_chats
+from teams_app.client import TRANSCRIPTS_OFF, Graph, MissingScope
+from teams_app.conversations import Conversation
+from teams_app.history import Walk, created, position
+
+PAGES_OF_EVENTS = 6
+MOST_TRANSCRIPTS = 400
+
+
+@dataclass
+class Meeting:
+    graph: Graph
+    chat: Json
+
+    @classmethod
+    def called(cls, graph: Graph, wanted: str) -> "Meeting":
+        if wanted.startswith("19:"):
+            chat = graph.get(graph.url("chats/{}", wanted), {"$expand": "members"})
+            if chat.get("chatType") != "meeting":
+                raise ToolError("That chat is not a meeting's. Find one with list_meetings.")
+            return cls(graph, chat)
+        chats = [chat for chat in islice(recent_chats(graph), MOST_EXAMINED) if chat.get("chatType") == "meeting"]
+        return cls(graph, pick("meeting", wanted, chats, name="topic"))
+
+    @cached_property
+    def info(self) -> Json:
+        """The list of chats may leave it out."""
+        chat = self.chat if self.chat.get("onlineMeetingInfo") else self.graph.get(self.place.url)
+        return dict(chat.get("onlineMeetingInfo") or {})
+
+    @property
+    def place(self) -> Conversation:
+        return Conversation(self.graph.url("chats/{}", self.chat["id"]), self.chat)
+
+    @cached_property
+    def online(self) -> Json:
+        rows = []
+        if join_url := self.info.get("joinWebUrl"):
+            # Selected, because the whole of it holds the passcode.
+            query = {
+                "$filter": "JoinWebUrl eq '{}'".format(join_url.replace("'", "''")),
+                "$select": "id,startDateTime,endDateTime",
+            }
+            try:
+                rows = rows_of(self.graph.get(self.graph.url("me/onlineMeetings"), query))
+            except ServiceError as error:
+                if isinstance(error, MissingScope) or error.status not in (400, 403, 404):
+                    raise
+                raise ToolError(f"{_GONE} {error}") from error
+        if not rows:
+            raise ToolError(_GONE)
+        return rows[0]
+
+    def url(self, route: str, *values: object) -> str:
+        return self.graph.url("me/onlineMeetings/{}/" + route, self.online["id"], *values)
+
+    def calls(self, enough: int, pages: int = PAGES_OF_EVENTS) -> tuple[list[dict[str, Json]], bool]:
+        """Each call's events by kind, the newest call first, and whether older messages were left unread."""
+        walk = Walk.of(self.graph, self.place)
+        calls: dict[str, dict[str, Json]] = {}
+        while len(calls) <= enough and walk.pages < pages and walk.step():
+            calls = {}
+            for message in sorted(walk.messages.values(), key=position):
+                detail = message.get("eventDetail") or {}
+                kind = re.search(r"\.call(\w+)EventMessageDetail$", detail.get("@odata.type") or "")
+                if kind and detail.get("callId"):
+                    events = calls.setdefault(detail["callId"], {})
+                    said = {key: value for key, value in detail.items() if value}  # A recording reports several times.
+                    events[kind[1]] = {**events.get(kind[1], {}), **said, "createdDateTime": message["createdDateTime"]}
+        return list(calls.values())[::-1], not walk.ended
+
+    def transcripts(self) -> list[Json]:
+        """The oldest first."""
+        try:
+            return sorted(islice(self.graph.rows(self.url("transcripts")), MOST_TRANSCRIPTS), key=created)
+        except ServiceError as error:
+            if error.code == TRANSCRIPTS_OFF:
+                raise TranscriptsOff(
+                    "Your tenant has turned off access to transcripts. A Teams administrator can allow it."
+                ) from error
+            raise
+
+
+class TranscriptsOff(ToolError):
+    """No meeting's transcript can be read."""
+
+
+_GONE = (
+    "Graph has no record of this meeting for you. It has expired, as meetings do about 60 days after their last use, "
+    "or it belongs to another organization."
+)

@@ -1,0 +1,74 @@
+"""Finding people: in the directory, or among those the user chats with."""
+
+from itertools import islice
+
+from mcp_bridge import Json
+from mcp_bridge.errors import ServiceError, ToolError
+from mcp_bridge.remote.client import Identity
+from mcp_bridge.tools.names import GUID, listed
+from teams_app.chats import is_called, member_name, searchable_chats
+from teams_app.client import Graph, MissingScope, identity_of
+
+MOST_NAMESAKES = 200
+
+
+def search_directory(graph: Graph, text: str, most: int) -> list[Json]:
+    phrase = text.replace("\\", "\\\\").replace('"', '\\"')
+    search = " OR ".join(f'"{field}:{phrase}"' for field in ("displayName", "mail", "userPrincipalName"))
+    rows = graph.rows(graph.url("users"), {"$search": search, "$top": most}, {"ConsistencyLevel": "eventual"})
+    return list(islice(rows, most))
+
+
+def chat_acquaintances(graph: Graph) -> list[Json]:
+    members = (member for chat in searchable_chats(graph) for member in chat.get("members") or [])
+    return list({member["userId"]: member for member in members if member.get("userId")}.values())
+
+
+def member_identity(member: Json) -> Identity:
+    return Identity(member["userId"], member_name(member), member.get("email") or member["userId"])
+
+
+def find_user(graph: Graph, wanted: str) -> Json:
+    """The directory's one user with exactly this address, id or name. A near match is offered, never chosen."""
+    if wanted.casefold() in ("me", "self"):
+        return dict(graph.get(graph.url("me")))
+    if GUID.fullmatch(wanted):
+        try:
+            return dict(graph.get(graph.url("users/{}", wanted)))
+        except ServiceError as error:
+            raise ToolError(f"Nobody in the directory has the id {wanted}.") if error.status == 404 else error from None
+    found = search_directory(graph, wanted, MOST_NAMESAKES)
+    keys = ("mail", "userPrincipalName") if "@" in wanted else ("displayName",)
+    exact = [user for user in found if wanted.casefold() in ((user.get(key) or "").casefold() for key in keys)]
+    if len(exact) == 1 and len(found) < MOST_NAMESAKES:
+        return exact[0]
+    raise _not_one(wanted, list(map(identity_of, exact or found)), several=bool(exact))
+
+
+def find_person(graph: Graph, wanted: str, members: list[Json]) -> Identity:
+    """A member of the conversation first, then the directory, or without its scope the people in the user's chats."""
+    matches = [member for member in members if member.get("userId") and is_called(member, wanted)]
+    if not matches:
+        try:
+            return identity_of(find_user(graph, wanted))
+        except MissingScope as error:
+            # Only an address or an id is sure to mean one person without the whole directory to hand.
+            known = chat_acquaintances(graph) if "@" in wanted or GUID.fullmatch(wanted) else []
+            if not (matches := [member for member in known if is_called(member, wanted)]):
+                raise ToolError(
+                    f"Could not look up {wanted!r}. Give the address of someone you chat with. {error}"
+                ) from error
+    people = list(dict.fromkeys(map(member_identity, matches)))
+    if len(people) > 1:
+        raise _not_one(wanted, people, several=True)
+    return people[0]
+
+
+def _not_one(wanted: str, candidates: list[Identity], *, several: bool) -> ToolError:
+    problem = "matches more than one person" if several else "is not the full name or address of anyone here"
+    choices = listed(f"{person.name} <{person.account}>" for person in candidates)
+    return ToolError(f"{wanted!r} {problem}. " + (f"Give one address: {choices}." if choices else "Check the address."))
+
+
+def is_guest(user: Json) -> bool:
+    return "#EXT#" in (user.get("userPrincipalName") or "").upper()

@@ -1,0 +1,93 @@
+"""Graph's delegated scopes: which to ask for, which a request needs, and who can grant them."""
+
+import re
+from collections.abc import Iterable
+
+from mcp_bridge.calls import Caller
+from mcp_bridge.env import setting
+from mcp_bridge.remote.messages import Request
+from mcp_bridge.service import Service
+from mcp_bridge.tools.listing import available_tools
+from mcp_bridge.writes.gates import Gates
+
+READING = ("User.Read", "Team.ReadBasic.All", "Channel.ReadBasic.All", "Chat.Read", "ChannelMessage.Read.All")
+_TRANSCRIPTS = ("OnlineMeetings.Read", "OnlineMeetingTranscript.Read.All")
+_EDITING = ("Chat.ReadWrite", "ChannelMessage.ReadWrite")
+FOR_TOOL = {
+    **dict.fromkeys(("send_channel_message", "react_to_channel_message"), ("ChannelMessage.Send",)),
+    **dict.fromkeys(("send_chat_message", "send_chat_messages", "react_to_chat_message"), ("ChatMessage.Send",)),
+    "find_people": ("User.ReadBasic.All", "People.Read"),
+    "list_members": ("TeamMember.Read.All", "ChannelMember.Read.All"),
+    "get_presence": ("User.ReadBasic.All", "Presence.Read.All"),
+    "send_message_to_people": ("ChatMessage.Send", "Chat.Create", "User.ReadBasic.All"),
+    "edit_message": _EDITING,
+    "delete_message": _EDITING,
+    "get_meeting": ("OnlineMeetings.Read", "OnlineMeetingArtifact.Read.All"),
+    "read_transcript": _TRANSCRIPTS,
+    "search_transcripts": _TRANSCRIPTS,
+}
+NEED_AN_ADMINISTRATOR = {
+    "ChannelMessage.Read.All",
+    "ChannelMessage.ReadWrite",
+    "TeamMember.Read.All",
+    "ChannelMember.Read.All",
+    "OnlineMeetingTranscript.Read.All",
+}
+# The least scope for "METHOD path". The first pattern that fits decides.
+_FOR_ROUTE = {
+    r"^(PATCH .*/channels/|POST .*/channels/.*/softDelete$)": "ChannelMessage.ReadWrite",
+    r"^(PATCH .*/chats/|POST .*/softDelete$)": "Chat.ReadWrite",
+    r"^POST .*/channels/": "ChannelMessage.Send",
+    r"^POST .*/chats/": "ChatMessage.Send",
+    r"^POST .*/chats$": "Chat.Create",
+    r"/channels/[^/]+/messages": "ChannelMessage.Read.All",
+    r"/channels/[^/]+/members": "ChannelMember.Read.All",
+    r"/channels\b": "Channel.ReadBasic.All",
+    r"/teams/[^/]+/members": "TeamMember.Read.All",
+    r"/teams/|/joinedTeams": "Team.ReadBasic.All",
+    r"/chats\b|/search/query": "Chat.Read",
+    r"/transcripts": "OnlineMeetingTranscript.Read.All",
+    r"/attendanceReports": "OnlineMeetingArtifact.Read.All",
+    r"/onlineMeetings": "OnlineMeetings.Read",
+    r"/getPresencesByUserId": "Presence.Read.All",
+    r"/me/people": "People.Read",
+    r"/users\b": "User.ReadBasic.All",
+    r"/shares/": "Files.Read.All",
+    r"/me$": "User.Read",
+}
+
+
+def requested(service: Service) -> list[str]:
+    """What the chosen toolsets need, less what only a closed gate would. One unconsented scope fails a sign-in."""
+    gates = Gates(service)
+    tools = available_tools(service, Caller("sign-in")).values()
+    usable = [tool for tool in tools if not (tool.gate and gates.closed_everywhere(tool.gate, tool.name))]
+    added = [word.lstrip("+") for word in _adjustments() if not word.startswith("-")]
+    return not_left_out([*READING, *(scope for tool in usable for scope in FOR_TOOL.get(tool.name, ())), *added])
+
+
+def not_left_out(scopes: Iterable[str]) -> list[str]:
+    left_out = {word.lower() for word in _adjustments()}
+    return [scope for scope in dict.fromkeys(scopes) if f"-{scope.lower()}" not in left_out]
+
+
+def _adjustments() -> list[str]:
+    return setting("TEAMS_MCP_SCOPES").replace(",", " ").split()
+
+
+def needed_for(request: Request) -> str | None:
+    line = f"{request.method} {request.path}"
+    return next((scope for pattern, scope in _FOR_ROUTE.items() if re.search(pattern, line)), None)
+
+
+def who_can_grant(scope: str) -> str:
+    if scope in NEED_AN_ADMINISTRATOR:
+        return "only an administrator can grant it"
+    return "you can grant it yourself, unless your tenant leaves consent to administrators"
+
+
+def how_to_get(scope: str) -> str:
+    return (
+        f"This needs the scope {scope}: {who_can_grant(scope)}. Add it to the app registration and run "
+        f"`teams-mcp auth` again, with the tool's toolset and gate on or with TEAMS_MCP_SCOPES={scope}."
+    )

@@ -1,0 +1,1 @@
+"""A stand-in for Microsoft Graph with one sample tenant, written from Microsoft's specs."""

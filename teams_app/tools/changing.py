@@ -1,0 +1,116 @@
+"""Reacting to a message, and editing or deleting one's own."""
+
+import re
+from dataclasses import dataclass
+from typing import Annotated
+
+from mcp_bridge import Json
+from mcp_bridge.errors import ToolError
+from mcp_bridge.remote.messages import Request
+from mcp_bridge.threads import together
+from mcp_bridge.tools.arguments import Name, Options
+from mcp_bridge.tools.declaration import tool
+from mcp_bridge.tools.parameters import Arg
+from mcp_bridge.writes.plan import Change, Plan, Step
+from teams_app.audience import Audience
+from teams_app.client import Graph
+from teams_app.conversations import Conversation, channel_called, chat_called
+from teams_app.tools.arguments import ChannelName, ChatName, MessageId, OneMessage, TeamName
+from teams_app.tools.reading import fetch_message
+from teams_app.tools.sending import Writing, excerpt, how_to_check
+from teams_app.tools.shapes import Message, Shaper, user_id
+
+_ANCHOR = re.compile(r"<attachment\b[^<>]*>\s*</attachment>|<img\b[^<>]*/hostedContents/[^<>]*>", re.IGNORECASE)
+_PICTURE_MARK = re.compile(r"\[image(?:: [^\[\]]*)?\]")
+
+
+@dataclass(frozen=True)
+class Reaction(Options):
+    message_id: MessageId
+    reaction: Annotated[Name, Arg("an emoji")]
+    remove: bool = False
+
+
+@tool("messages", "default", gate="send", idempotent=True)
+def react_to_chat_message(graph: Graph, chat: ChatName, how: Reaction) -> Plan[Json]:
+    """Set or remove your reaction."""
+    return _react(graph, chat_called(graph, chat), how, None)
+
+
+@tool("messages", "default", gate="send", idempotent=True)
+def react_to_channel_message(
+    graph: Graph, channel: ChannelName, how: Reaction, team: TeamName | None = None, reply_id: Name | None = None
+) -> Plan[Json]:
+    """Set or remove your reaction to a post or its reply."""
+    return _react(graph, channel_called(graph, team, channel), how, reply_id)
+
+
+@tool("edit", gate="edit", destructive=True)
+def edit_message(graph: Graph, target: OneMessage, writing: Writing) -> Plan[Message]:
+    """Replace the text of your own message. Its files and pictures stay."""
+    place, url = target.locate(graph)
+    audience, old = _own(graph, place, url)
+    before = old["body"].get("content") or ""
+    message = writing.draft(graph, audience.members).message()
+    message["body"]["content"] = after = _with_anchors(message["body"]["content"], before)
+    kept = {key: old[key] for key in ("attachments", "subject") if old.get(key)}  # Graph may drop what is left out.
+
+    def read_back(_: object) -> Message:
+        edited = graph.get(url)
+        return Shaper.of(graph, place, [edited], 2000).message(edited)
+
+    return Plan(
+        audience.target,
+        [audience.recipients, Change("Message", before, after, "html")],
+        [Step(Request("PATCH", url, body={"mentions": [], **message, **kept}))],
+        read_back,
+        how_to_check(place),
+    )
+
+
+@tool("edit", gate="edit", destructive=True)
+def delete_message(graph: Graph, target: OneMessage) -> Plan[Json]:
+    """Delete your own message."""
+    place, url = target.locate(graph)
+    audience, old = _own(graph, place, url)
+    if not place.is_channel:  # Graph deletes a chat message only under its author's path.
+        url = graph.url("users/{}/chats/{}/messages/{}", audience.my_id, place.id, target.message_id)
+    return Plan(
+        audience.target,
+        [audience.recipients, Change("Message", old["body"].get("content"), None, "html")],
+        [Step(Request("POST", f"{url}/softDelete"))],
+        lambda _: {"messageId": old["id"], "deleted": True},
+        how_to_check(place),
+    )
+
+
+def _react(graph: Graph, place: Conversation, how: Reaction, reply_id: str | None) -> Plan[Json]:
+    url = place.message_url(how.message_id, reply_id)
+    audience, message = together(lambda: Audience.of(graph, place), lambda: fetch_message(graph, place, url))
+    change = Change("Reaction", how.reaction, None) if how.remove else Change("Reaction", None, how.reaction)
+    action = "unsetReaction" if how.remove else "setReaction"
+    return Plan(
+        audience.target,
+        [audience.recipients, excerpt("Reacting to", message), change],
+        [Step(Request("POST", f"{url}/{action}", body={"reactionType": how.reaction}))],
+        lambda _: {"messageId": message["id"], "reaction": how.reaction, "removed": how.remove},
+        how_to_check(place),
+    )
+
+
+def _own(graph: Graph, place: Conversation, url: str) -> tuple[Audience, Json]:
+    audience, message = together(lambda: Audience.of(graph, place), lambda: fetch_message(graph, place, url))
+    if user_id(message.get("from")) != audience.my_id:
+        raise ToolError("That message is someone else's. Only your own can be edited or deleted.")
+    if message.get("deletedDateTime"):
+        raise ToolError("That message has been deleted.")
+    return audience, message
+
+
+def _with_anchors(new: str, old: str) -> str:
+    """A picture goes back where the new text has the [image] that a read showed; the rest goes at the end."""
+    for anchor in _ANCHOR.findall(old):
+        if anchor not in new:
+            mark = _PICTURE_MARK.search(new) if anchor.lower().startswith("<img") else None
+            new = new[: mark.start()] + anchor + new[mark.end() :] if mark else new + anchor
+    return new

@@ -1,0 +1,119 @@
+"""Saving the pictures of a message."""
+
+import base64
+import mimetypes
+import re
+from pathlib import PurePosixPath
+from typing import TypedDict
+from urllib.parse import unquote, urlsplit
+
+from mcp_bridge import Json, downloads
+from mcp_bridge.errors import Cancelled, ToolError
+from mcp_bridge.remote import transport
+from mcp_bridge.remote.messages import Request, fill
+from mcp_bridge.tools.declaration import tool
+from mcp_bridge.tools.results import Rows
+from teams_app.client import Graph
+from teams_app.tools.arguments import OneMessage
+from teams_app.tools.reading import fetch_message
+
+MAX_BYTES = 25 * 1024**2
+MOST_IMAGES = 30
+EXTENSIONS = (".png", ".jpg", ".jpeg", ".gif", ".bmp", ".webp", ".tif", ".tiff", ".heic", ".ico", ".svg")
+ANYTHING = {"Accept": "*/*"}
+_SVG = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:<[?!][^>]*>\s*)*<svg\b")
+
+
+class Saved(TypedDict, total=False):
+    name: str | None
+    source: str
+    path: str
+    contentType: str | None
+    bytes: int
+    error: str
+
+
+class Images(TypedDict):
+    images: Rows[Saved]
+    skippedAttachments: int | None
+
+
+@tool("messages", "default", side_effects=True)
+def download_message_images(graph: Graph, target: OneMessage, directory: str) -> Images:
+    """Save a message's pictures in a directory under the working folder."""
+    downloads.confined(directory)
+    place, url = target.locate(graph)
+    message = fetch_message(graph, place, url)
+    attachments = message.get("attachments") or []
+    pictures = [one for one in attachments if _claimed_extension(one) is not None]
+    hosted = [
+        {"url": url + fill("/hostedContents/{}/$value", one["id"])} for one in graph.rows(f"{url}/hostedContents")
+    ]
+    saved: Rows[Saved] = Rows()
+    for source in [*hosted, *pictures]:
+        entry = Saved(name=source.get("name"), source="hostedContent" if "url" in source else "attachment")
+        try:
+            if len(saved) >= MOST_IMAGES:
+                raise ToolError(f"Only the first {MOST_IMAGES} pictures of a message are saved.")
+            if file := _save(graph, source, f"{message['id']}-{len(saved) + 1}", directory):
+                saved.append(entry | file)
+        except Cancelled:
+            raise
+        except ToolError as error:
+            saved.append(entry | Saved(error=str(error)))
+    return Images(images=saved, skippedAttachments=len(attachments) - len(pictures) or None)
+
+
+def _claimed_extension(attachment: Json) -> str | None:
+    """None unless it says that it is a picture."""
+    names = (attachment.get("name") or "", unquote((attachment.get("contentUrl") or "").partition("?")[0]))
+    for extension in (PurePosixPath(name).suffix.lower() for name in names):
+        if extension in EXTENSIONS:
+            return extension
+    kind = attachment.get("contentType") or ""
+    guessed = mimetypes.guess_extension(kind)
+    return (guessed if guessed in EXTENSIONS else ".bin") if kind.startswith("image/") else None
+
+
+def _save(graph: Graph, source: Json, unnamed: str, directory: str) -> Saved | None:
+    import filetype
+
+    is_hosted = "url" in source
+    content = (
+        graph.send(Request("GET", source["url"], headers=ANYTHING), MAX_BYTES).content
+        if is_hosted
+        else _file(graph, source)
+    )
+    if kind := filetype.image_match(content):
+        media_type, extension = kind.mime, f".{kind.extension}"
+    elif _SVG.match(content[:4096]):
+        media_type, extension = "image/svg+xml", ".svg"
+    elif is_hosted:
+        return None  # A code snippet, for one.
+    else:
+        media_type, extension = None, _claimed_extension(source) or ".bin"
+    name = PurePosixPath(downloads.safe_name(source.get("name") or unnamed))
+    stem = name.stem if name.suffix.lower() in EXTENSIONS else name.name
+    path = downloads.save(stem + extension, [content], directory, MAX_BYTES)
+    return Saved(path=str(path), contentType=media_type, bytes=len(content))
+
+
+def _file(graph: Graph, attachment: Json) -> bytes:
+    """The message's author chose the address, so it is handed to Graph and never fetched."""
+    address = attachment.get("contentUrl")
+    if attachment.get("contentType") != "reference" or not address:
+        raise ToolError("It is not a file in SharePoint or OneDrive, and addresses in messages are not fetched.")
+    share = base64.urlsafe_b64encode(address.encode()).decode().rstrip("=")
+    reply = graph.send(Request("GET", graph.url(f"shares/u!{share}/driveItem/content"), headers=ANYTHING), MAX_BYTES)
+    if reply.status != 302:
+        return reply.content
+    # Graph names an address that is already authorized. It gets no token.
+    location = reply.headers.get("Location", "")
+    if not location.startswith("https://") and urlsplit(location)[:2] != urlsplit(graph.roots[0])[:2]:
+        raise ToolError("Graph sent the download to an address without TLS.")
+    reply = transport.read_reply(
+        transport.open_response(Request("GET", location, headers=ANYTHING), {}, graph.network), MAX_BYTES
+    )
+    if reply.status != 200:
+        raise ToolError(f"The file's host answered {reply.status}.")
+    return reply.content

@@ -1,0 +1,136 @@
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import TypedDict
+
+from mcp_bridge import Json
+from mcp_bridge.errors import ServiceError, Unavailable
+from mcp_bridge.remote.client import Identity
+from mcp_bridge.text.times import parse_time, stamp
+from mcp_bridge.threads import together
+from mcp_bridge.tools.arguments import Limit
+from mcp_bridge.tools.declaration import tool
+from mcp_bridge.tools.results import Page, Rows, clip, take, unless
+from teams_app.chats import LONG_AGO, MOST_EXAMINED, NOTES, is_called, last_activity, member_name, recent_chats
+from teams_app.client import Graph
+from teams_app.conversations import channels_of, joined_teams, team_called
+from teams_app.text.bodies import body_text
+from teams_app.tools.arguments import TeamName
+from teams_app.tools.shapes import party_name, user_id
+
+DESCRIPTION_CHARACTERS = 100
+PREVIEW_CHARACTERS = 80
+MEMBERS_SHOWN = 10
+
+
+class Place(TypedDict):
+    id: str
+    name: str
+    description: str | None
+    membershipType: str | None
+
+
+class Chat(TypedDict, total=False):
+    id: str
+    topic: str | None
+    type: str | None
+    kind: str
+    lastUpdated: str | None
+    members: list[str]
+    moreMembers: bool
+    unread: bool
+    lastMessage: Json | None
+
+
+class User(TypedDict):
+    id: str
+    name: str
+    email: str
+    selfChatId: str
+
+
+@tool("messages", "everyday")
+def list_teams(graph: Graph) -> dict[str, Rows[Place]]:
+    """List your teams."""
+    return {"teams": Rows(map(_place, joined_teams(graph)))}
+
+
+@tool("messages", "everyday")
+def list_channels(graph: Graph, team: TeamName) -> dict[str, Rows[Place]]:
+    """List a team's channels."""
+    return {"channels": Rows(map(_place, channels_of(graph, team_called(graph, team)["id"])))}
+
+
+@tool("messages", "default")
+def get_current_user(graph: Graph) -> User:
+    """Say who is signed in."""
+    me = graph.fetch_identity()
+    return User(id=me.id, name=me.name, email=me.account, selfChatId=NOTES)
+
+
+@tool("messages", "everyday")
+def list_chats(
+    graph: Graph, member: str | None = None, topic: str | None = None, unread_only: bool = False, limit: Limit = 50
+) -> Page[Chat]:
+    """List chats, most recently active first. Filters match part of a name."""
+    everything = recent_chats(graph)
+    first, me = together(lambda: list(islice(everything, 1)), lambda: _me_if_known(graph))
+    notes = []
+    if me and not (topic or unread_only) and _has({"displayName": me.name, "email": me.account}, member):
+        notes = [Chat(id=NOTES, members=[me.name], kind="self")]
+    rows = (
+        _chat(chat, me.id if me else None)
+        for chat in islice(chain(first, everything), MOST_EXAMINED)
+        if (topic or "").casefold() in (chat.get("topic") or "").casefold()
+        and (not member or any(_has(one, member) for one in chat.get("members") or []))
+    )
+    shown, more = take(chain(notes, (row for row in rows if row["unread"] or not unread_only)), limit)
+    return Page("chats", shown, limit, **({"hasMore": True} if more else beyond_the_cap(everything)))
+
+
+def beyond_the_cap(rest: Iterator[Json]) -> Json:
+    note = f"Only the {MOST_EXAMINED} most recently active chats were examined."
+    return {"hasMore": True, "note": note} if next(rest, None) else {}
+
+
+def _me_if_known(graph: Graph) -> Identity | None:
+    try:
+        return graph.identity()
+    except (ServiceError, Unavailable):
+        return None
+
+
+def _has(member: Json, wanted: str | None) -> bool:
+    return not wanted or wanted.casefold() in member_name(member).casefold() or is_called(member, wanted)
+
+
+def _place(row: Json) -> Place:
+    description = (row.get("description") or "").strip()
+    if len(description) > DESCRIPTION_CHARACTERS:
+        description = description[:DESCRIPTION_CHARACTERS] + "…"
+    return Place(
+        id=row["id"],
+        name=row["displayName"],
+        description=unless(row["displayName"], description),
+        membershipType=unless("standard", row.get("membershipType")),
+    )
+
+
+def _chat(chat: Json, my_id: str | None) -> Chat:
+    preview = chat.get("lastMessagePreview") or {}
+    read = parse_time((chat.get("viewpoint") or {}).get("lastMessageReadDateTime")) or LONG_AGO
+    from_someone_else = bool(preview.get("from")) and user_id(preview["from"]) != my_id
+    members, more = take(map(member_name, chat.get("members") or []), MEMBERS_SHOWN)
+    return Chat(
+        id=chat["id"],
+        topic=chat.get("topic"),
+        type=chat.get("chatType"),
+        lastUpdated=stamp(chat.get("lastUpdatedDateTime")),
+        members=members,
+        moreMembers=more,
+        unread=from_someone_else and last_activity(chat) > read,
+        lastMessage={
+            "created": stamp(preview.get("createdDateTime")),
+            "sender": party_name(preview.get("from")),
+            "body": None if preview.get("isDeleted") else clip(body_text(preview), PREVIEW_CHARACTERS),
+        },
+    )

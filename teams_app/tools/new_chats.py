@@ -1,0 +1,115 @@
+"""Messaging people, in the chat that they already share or in a new one."""
+
+from collections.abc import Sequence
+from itertools import islice
+from typing import Annotated
+
+from mcp_bridge import Json
+from mcp_bridge.errors import ToolError
+from mcp_bridge.remote.messages import Reply, Request
+from mcp_bridge.text.times import stamp
+from mcp_bridge.threads import each
+from mcp_bridge.tools.arguments import Name
+from mcp_bridge.tools.declaration import tool
+from mcp_bridge.tools.parameters import Arg
+from mcp_bridge.writes.plan import Binding, Change, Plan, Step, Target
+from teams_app.audience import label_of
+from teams_app.chats import MOST_EXAMINED, NOTES, describe, recent_chats
+from teams_app.client import Graph, identity_of
+from teams_app.conversations import Conversation, chat_called
+from teams_app.people import find_user, is_guest
+from teams_app.tools.sending import Sent, Writing, sent_from, to_chat
+
+MEMBERS_EXPANDED = 25
+LOOK_UPS_AT_ONCE = 8
+
+
+@tool("people", gate="send")
+def send_message_to_people(
+    graph: Graph, to: Annotated[list[Name], Arg(most=249)], writing: Writing, topic: str | None = None
+) -> Plan[Sent]:
+    """Message people by address or full name, in their existing chat or a new one."""
+    if not all(to):
+        raise ToolError("`to` has a blank entry.")
+    me = graph.identity()
+    found = each(lambda wanted: find_user(graph, wanted), dict.fromkeys(to), LOOK_UPS_AT_ONCE)
+    users = sorted({user["id"]: user for user in found if user["id"] != me.id}.values(), key=lambda user: user["id"])
+    if topic and len(users) < 2:
+        raise ToolError("Only a group chat has a topic. Name two or more other people, or leave topic out.")
+    names = [identity_of(user).name for user in users]
+    place = _chat_of(graph, {me.id, *(user["id"] for user in users)}, topic) if users else chat_called(graph, NOTES)
+    if place:
+        return to_chat(graph, place, writing, None, Sent(chatId=place.id, members=names))
+    return _to_new_chat(graph, users, writing, topic)
+
+
+def _chat_of(graph: Graph, ids: set[str], topic: str | None) -> Conversation | None:
+    """The 1:1 or group chat, never a meeting's, with exactly these people."""
+    kind = "oneOnOne" if len(ids) == 2 else "group"
+    fitting = []
+    for chat in islice(recent_chats(graph), MOST_EXAMINED):
+        shown = {member.get("userId") for member in chat.get("members") or []}
+        could_fit = shown == ids or (len(shown) >= MEMBERS_EXPANDED and shown <= ids)
+        same_topic = not topic or (chat.get("topic") or "").strip().casefold() == topic.strip().casefold()
+        if chat.get("chatType") == kind and could_fit and same_topic:
+            place = Conversation(graph.url("chats/{}", chat["id"]), chat)
+            if kind == "oneOnOne":
+                return place
+            if {member.get("userId") for member in graph.rows(f"{place.url}/members")} == ids:
+                fitting.append(place)
+    if len(fitting) > 1:
+        candidates = ", ".join(f"{describe(place.row, graph.identity().id)} ({place.id})" for place in fitting)
+        raise ToolError(f"These people share several chats: {candidates}. Give a topic, or use send_chat_message.")
+    return fitting[0] if fitting else None
+
+
+def _to_new_chat(graph: Graph, users: list[Json], writing: Writing, topic: str | None) -> Plan[Sent]:
+    me, people = graph.identity(), list(map(identity_of, users))
+    draft = writing.draft(graph, [{"userId": one.id, "displayName": one.name, "email": one.account} for one in people])
+    members = [
+        {
+            "@odata.type": "#microsoft.graph.aadUserConversationMember",
+            "roles": ["guest" if is_guest(user) else "owner"],
+            "user@odata.bind": graph.url("users('{}')", user["id"]),
+        }
+        for user in [{"id": me.id}, *users]
+    ]
+    chat = {
+        "chatType": "group" if len(users) > 1 else "oneOnOne",
+        "members": members,
+        **({"topic": topic} if topic else {}),
+    }
+    # Graph answers with the 1:1 if there is one, however long ago it was used, so a rule on its id must hold too.
+    pair = [me.id, people[0].id]
+    ids = [f"19:{'_'.join(order)}@unq.gbl.spaces" for order in (pair, pair[::-1])]
+    known_as = [topic] if len(users) > 1 else [people[0].name, people[0].account, *ids]
+    outsiders = "yes" if any(map(is_guest, users)) else "no"
+    scope = {"chat": list(filter(None, known_as)), "notes_to_self": ["no"], "outsiders": [outsiders]}
+    labels = sorted(label_of(one.name, one.account, is_guest(user)) for one, user in zip(people, users, strict=True))
+    names = [person.name for person in people]
+
+    def report(replies: Sequence[Reply]) -> Sent:
+        made = replies[0].json()
+        is_new = len(users) > 1 or (stamp(made.get("createdDateTime")) or "") >= (stamp(graph.started) or "")
+        return sent_from(replies[1]) | Sent(
+            to=topic or ", ".join(names), chatId=made["id"], members=names, chatCreated=is_new
+        )
+
+    return Plan(
+        Target(f"Chat with {', '.join(person.account for person in people)}", [scope], title=topic or ", ".join(names)),
+        [
+            Change("To", None, ", ".join(labels)),
+            Change("New chat", None, topic or "without a topic"),
+            Change("Message", None, draft.html, "html"),
+        ],
+        [
+            Step(Request("POST", graph.url("chats"), body=chat), "create the chat"),
+            Step(
+                Request("POST", graph.url("chats") + "/{chat}/messages", body=draft.message()),
+                "post the message",
+                [Binding(0, "id", ("url", "{chat}"))],
+            ),
+        ],
+        report,
+        "Look first: list_chats shows the chat, and read_chat_messages what is in it.",
+    )

@@ -1,0 +1,204 @@
+"""Reading a chat, a channel, a thread or one message."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from typing import TypedDict
+
+from mcp_bridge import Json
+from mcp_bridge.errors import ServiceError, ToolError
+from mcp_bridge.remote.messages import Request
+from mcp_bridge.remote.redaction import redact_text
+from mcp_bridge.threads import together
+from mcp_bridge.tools.arguments import Count, Limit, Name, Options
+from mcp_bridge.tools.declaration import tool
+from mcp_bridge.tools.rendering import size_of
+from mcp_bridge.tools.results import Rows, clip
+from teams_app.client import PAGE_SIZE, Graph
+from teams_app.conversations import Conversation, channel_to_read, chat_called
+from teams_app.history import MORE_REPLIES, MOST_PAGES, Walk, created, position, reply_walk
+from teams_app.tools import cursors
+from teams_app.tools.arguments import ChannelName, ChatName, OneMessage, TeamName, ThreadId, Window
+from teams_app.tools.cursors import Mark
+from teams_app.tools.shapes import ROOM, Message, Shaper, count_skipped, fitting, why_skipped
+
+REPLIES_AT_ONCE = 200
+
+
+@dataclass(frozen=True)
+class Showing(Options):
+    limit: Limit = 20
+    include_system: bool = False
+    body_limit: Count = 2000
+    cursor: Name | None = None
+
+
+class Messages(TypedDict, total=False):
+    messages: Rows[Message]
+    hasMore: bool
+    nextCursor: str | None
+    skipped: dict[str, int]
+    note: str | None
+
+
+@tool("messages", "everyday")
+def read_chat_messages(graph: Graph, chat: ChatName, window: Window, showing: Showing) -> Messages:
+    """Read a chat, newest first. `chat` is a topic, a person or `self`."""
+    place, _ = together(lambda: chat_called(graph, chat), graph.identity)
+    reader = Reader(graph, place, window, showing)
+    ends = [end for end in (window.until, reader.mark and reader.mark.at) if end]
+    return reader.read(Walk.of(graph, place, min(ends, default=None)), showing.limit)
+
+
+@tool("messages", "everyday")
+def read_channel_messages(
+    graph: Graph,
+    channel: ChannelName,
+    window: Window,
+    showing: Showing,
+    team: TeamName | None = None,
+    include_replies: bool = False,
+    thread: ThreadId | None = None,
+) -> Messages:
+    """Read a channel's posts, newest first. `thread` is a post's id: that post with its replies."""
+    place = channel_to_read(graph, team, channel)
+    if thread:
+        return _read_thread(Reader(graph, place, window, showing, thread=thread))
+    result = Reader(graph, place, window, showing, include_replies).read(Walk.of(graph, place), showing.limit)
+    if any(post.get("replyCount") or post.get("moreReplies") for post in result["messages"]):
+        how = (
+            "For the rest of a thread, pass its id"
+            if include_replies
+            else "For replies, pass include_replies, or an id"
+        )
+        result["note"] = f"{result['note'] or ''} {how} as `thread`.".strip()
+    return result
+
+
+@tool("messages", "everyday")
+def get_message(graph: Graph, target: OneMessage, body_limit: Count = 0, offset: Count = 0) -> Message:
+    """Read one message in full, such as a search hit. For a channel reply, message_id is its post."""
+    (place, url), _ = together(lambda: target.locate(graph), graph.identity)
+    raw = fetch_message(graph, place, url)
+    message = Shaper.of(graph, place, [raw], 0).message(raw)
+    text = redact_text(message["body"])[offset:]  # First, since a page could start inside a secret.
+    length = min(body_limit or len(text), len(text))
+    room = max(ROOM - size_of({**message, "body": ""}), 1000)
+    while size_of(text[:length]) > room:
+        length = length * 9 // 10
+    following = offset + length if length < len(text) else None
+    return {**message, "body": clip(text, length), "nextOffset": following, "webUrl": raw.get("webUrl")}
+
+
+def fetch_message(graph: Graph, place: Conversation, url: str) -> Json:
+    try:
+        return dict(graph.get(url))
+    except ServiceError as error:
+        if error.status == 404 and place.is_channel:
+            raise ToolError(
+                f"{error} A reply is found only under its post: read_channel_messages with include_replies, "
+                "and since and until around its time, shows which that is."
+            ) from error
+        raise
+
+
+def _read_thread(reader: "Reader") -> Messages:
+    graph, place = reader.graph, reader.place
+    url = place.message_url(reader.thread)
+    raw = fetch_message(graph, place, url)
+    post = Shaper.of(graph, place, [raw], reader.showing.body_limit).message(raw)
+    post["body"] = clip(post["body"], ROOM // 8) if len(post["body"]) > ROOM // 4 else post["body"]
+    walk = reply_walk(graph, place, Request("GET", f"{url}/replies", {"$top": PAGE_SIZE}))
+    result = reader.read(walk, REPLIES_AT_ONCE, ROOM - size_of(post))
+    post["replies"] = [{**reply, "replyToId": None} for reply in reversed(result["messages"])]
+    return {**result, "messages": Rows([post])}
+
+
+@dataclass
+class Reader:
+    """The newest messages of a window that lie behind the cursor."""
+
+    graph: Graph
+    place: Conversation
+    window: Window
+    showing: Showing
+    include_replies: bool = False
+    thread: str = ""
+
+    def __post_init__(self) -> None:
+        self._name = cursors.short(self.place.id, self.thread)
+        marks = cursors.decode("read", self.showing.cursor)
+        self.mark = marks.get(self._name)
+        if marks and not self.mark:
+            raise ToolError("cursor belongs to another conversation or thread.")
+
+    def read(self, walk: Walk, limit: int, room: int = ROOM) -> Messages:
+        finished = partial(walk.reaches_replies if self.include_replies else walk.reaches, self.window.since)
+        while walk.step() and not finished() and len(self._in_order(walk, certain=True)) < limit:
+            pass
+        wanted = self._in_order(walk, certain=not (finished() or walk.capped))
+        shaper = Shaper.of(self.graph, self.place, list(walk.messages.values()), self.showing.body_limit)
+        shown = fitting((self._shape(shaper, raw) for raw in wanted[:limit]), room)
+        more = len(shown) < len(wanted) or not finished()
+        oldest = created(wanted[len(shown) - 1]) if shown and more else None
+        # A walk that stopped at its cap would stop there again, so it offers no way on from its last message.
+        goes_on = len(shown) < len(wanted) or not (walk.capped and not walk.in_order)
+        passed = [raw for raw in self._behind_cursor(walk) if not oldest or created(raw) >= oldest]
+        counted = [raw for raw in passed if self.window.holds(created(raw))]
+        counted += [reply for raw in passed if self.include_replies for reply in self._replies(raw)]
+        return Messages(
+            messages=Rows(shown),
+            hasMore=more,
+            nextCursor=self._cursor(oldest, wanted[: len(shown)]) if oldest and goes_on else None,
+            skipped=count_skipped(counted, self.showing.include_system),
+            note=self._limits(walk, finished),
+        )
+
+    def _limits(self, walk: Walk, finished: Callable[[], bool]) -> str | None:
+        if walk.capped and not finished():
+            return f"Stopped after {MOST_PAGES} pages. search_messages reaches further back."
+        if self.include_replies and finished() and not (walk.ended or walk.by_activity):
+            return f"Only the newest {len(walk.messages)} posts were checked for replies."
+        return None
+
+    def _behind_cursor(self, walk: Walk) -> list[Json]:
+        mark = self.mark
+        return [
+            raw
+            for raw in walk.messages.values()
+            if not mark or (created(raw) <= mark.at and raw["id"] not in mark.seen)
+        ]
+
+    def _in_order(self, walk: Walk, certain: bool) -> list[Json]:
+        """With `certain`, only those that no unread page could hold a newer message than."""
+        horizon = walk.horizon if certain else None
+        found = (raw for raw in self._behind_cursor(walk) if not horizon or created(raw) >= horizon)
+        return sorted(filter(self._is_wanted, found), key=position, reverse=True)
+
+    def _is_wanted(self, raw: Json) -> bool:
+        if self.window.holds(created(raw)) and self._is_shown(raw):
+            return True
+        return self.include_replies and any(map(self._is_shown, self._replies(raw)))
+
+    def _is_shown(self, raw: Json) -> bool:
+        return not why_skipped(raw, self.showing.include_system)
+
+    def _replies(self, raw: Json) -> list[Json]:
+        return [reply for reply in raw.get("replies") or [] if self.window.holds(created(reply))]
+
+    def _shape(self, shaper: Shaper, raw: Json) -> Message:
+        post = shaper.message(raw)
+        if self.include_replies:
+            replies = sorted(filter(self._is_shown, self._replies(raw)), key=position, reverse=True)
+            kept = fitting(({**shaper.message(one), "replyToId": None} for one in replies), ROOM - size_of(post))
+            post |= {"replies": kept[::-1], "moreReplies": len(kept) < len(replies) or bool(raw.get(MORE_REPLIES))}
+        elif count := sum(map(self._is_shown, raw.get("replies") or [])):
+            post |= {"replyCount": count, "moreReplies": bool(raw.get(MORE_REPLIES))}
+        return post
+
+    def _cursor(self, oldest: datetime, shown: list[Json]) -> str:
+        seen = {raw["id"]: oldest for raw in shown if created(raw) == oldest}
+        if self.mark and self.mark.at == oldest:
+            seen |= self.mark.seen
+        return cursors.encode("read", {self._name: Mark(oldest, seen)})

@@ -1,0 +1,217 @@
+"""Searching messages, and waiting for hits."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime, time, timedelta
+from typing import Annotated, TypedDict
+
+from mcp_bridge import Json
+from mcp_bridge.errors import ToolError
+from mcp_bridge.remote.client import rows_of
+from mcp_bridge.text.html import html_to_text
+from mcp_bridge.text.times import parse_time, stamp
+from mcp_bridge.tools.arguments import Count, Name, Options
+from mcp_bridge.tools.declaration import tool
+from mcp_bridge.tools.parameters import Arg
+from mcp_bridge.tools.results import Rows, clip
+from mcp_bridge.waits.watch import Watch
+from teams_app.client import Graph
+from teams_app.history import created
+from teams_app.tools import cursors
+from teams_app.tools.arguments import Window
+from teams_app.tools.cursors import Mark
+from teams_app.tools.shapes import ROOM, fitting
+from teams_app.tools.waiting import CURSOR_BYTES_EACH, TeamsPace, start_of
+
+PAGE_SIZE = 25
+MOST_PAGES = 8
+DEFAULT_TIMEOUT = 900
+MARGIN = timedelta(minutes=30)  # Hits are indexed late and out of order.
+MENTIONED = "IsMentioned:true"
+DAY = timedelta(days=1)
+CAP_NOTE = f"Graph gives at most {PAGE_SIZE * MOST_PAGES} hits here, and more match. Narrow the query."
+
+
+@dataclass(frozen=True)
+class Listing(Options):
+    limit: Annotated[int, Arg(low=1, high=100)] = 25
+    body_limit: Count = 1000
+
+
+@dataclass(frozen=True)
+class SearchPace(TeamsPace):
+    poll_seconds: Annotated[int, Arg(low=20, high=600)] = 60
+
+
+@dataclass(frozen=True)
+class Expecting(Options):
+    query: str | None = None
+    since: datetime | None = None
+    cursor: Name | None = None
+
+
+class Hit(TypedDict):
+    messageId: str
+    chatId: str | None
+    teamId: str | None
+    channelId: str | None
+    created: str | None
+    sender: str | None
+    subject: str | None
+    summary: str
+    webUrl: str | None
+
+
+class Hits(TypedDict, total=False):
+    hits: Rows[Hit]
+    hasMore: bool
+    total: int | None
+    nextCursor: str
+    note: str | None
+
+
+@tool("search", "everyday")
+def search_messages(graph: Graph, query: str, window: Window, listing: Listing) -> Hits:
+    """Search all chats and channels with KQL: words, from:, to:, hasAttachment:. New messages show up late."""
+    return _search(graph, kql(query, "", window), window, listing)
+
+
+@tool("search", "default")
+def list_mentions(graph: Graph, window: Window, listing: Listing, query: str | None = None) -> Hits:
+    """Find messages that mention you."""
+    return _search(graph, kql(query, MENTIONED, window), window, listing)
+
+
+@tool("search", "default")
+def wait_for_mentions(graph: Graph, expecting: Expecting, pace: SearchPace, listing: Listing) -> Watch[Hits]:
+    """Wait until someone mentions you."""
+    return _watch(graph, MENTIONED, expecting, pace, listing)
+
+
+@tool("search", "default")
+def wait_for_any_message(graph: Graph, expecting: Expecting, pace: SearchPace, listing: Listing) -> Watch[Hits]:
+    """Wait for a new search hit in any chat or channel."""
+    return _watch(graph, "", expecting, pace, listing)
+
+
+def kql(query: str | None, added: str, window: Window) -> str:
+    query = (query or "").strip()
+    unquoted = re.sub(r'"[^"]*"', "", query)
+    dated = _sent_term(window)
+    if len(re.findall(r"(?<![\w:])sent\s*[:<>=]", unquoted, re.IGNORECASE)) + bool(dated) > 1:
+        raise ToolError("Graph ignores all `sent` terms when it gets two. Give one, or use since and until alone.")
+    if not (added or dated):
+        return query
+    depth = 0
+    for bracket in re.findall(r"[()]", unquoted):
+        if (depth := depth + (1 if bracket == "(" else -1)) < 0:
+            break
+    if depth or '"' in unquoted:
+        raise ToolError("query has a bracket or a quotation mark without its partner.")
+    return " ".join(filter(None, [query and f"({query})", added, dated]))
+
+
+def _sent_term(window: Window) -> str:
+    """Whole days, and both < and > leave out the day that they name."""
+    first = window.since and window.since.date()
+    last = window.until and window.until.date() - (DAY if window.until.time() == time() else timedelta())
+    if first and last:
+        return f"sent:{first}..{last}"
+    return f"sent>{first - DAY}" if first else f"sent<{last + DAY}" if last else ""
+
+
+def _fetch(graph: Graph, terms: str, window: Window, enough: int | None = None) -> Json:
+    """Each hit in the window, as its message with `summary` added, by a key that is unique across conversations."""
+    found: dict[str, Json] = {}
+    for page in range(MOST_PAGES):
+        request = {
+            "entityTypes": ["chatMessage"],
+            "query": {"queryString": terms},
+            "from": page * PAGE_SIZE,
+            "size": PAGE_SIZE,
+        }
+        answers = rows_of(graph.post(graph.url("search/query"), {"requests": [request]}))
+        container: Json = next((one for answer in answers for one in answer.get("hitsContainers") or []), {})
+        for hit in container.get("hits") or []:
+            message = {**hit["resource"], "summary": hit.get("summary")}
+            if window.holds(created(message)) if _is_dated(message) else window == Window():
+                conversation = message.get("chatId") or (message.get("channelIdentity") or {}).get("channelId") or ""
+                found[cursors.short(conversation, message["id"])] = message
+        more = bool(container.get("moreResultsAvailable"))
+        if not more or (enough and len(found) >= enough):
+            break
+    # `total` counts one page in some tenants, and whole days always.
+    total = len(found) if not more else container.get("total") or 0
+    is_known = not more or (window == Window() and total > len(found))
+    return {"hits": found, "more": more, "total": total if is_known else None}
+
+
+def _is_dated(message: Json) -> bool:
+    try:
+        return parse_time(message.get("createdDateTime")) is not None
+    except ValueError:
+        message["createdDateTime"] = None
+        return False
+
+
+def _search(graph: Graph, terms: str, window: Window, listing: Listing) -> Hits:
+    found = _fetch(graph, terms, window, listing.limit)
+    newest = sorted(found["hits"].values(), key=created, reverse=True)
+    shown = fitting(_hit(message, listing.body_limit) for message in newest[: listing.limit])
+    return Hits(
+        hits=Rows(shown),
+        hasMore=found["more"] or len(shown) < len(newest),
+        total=found["total"],
+        note=CAP_NOTE if found["more"] and len(newest) < listing.limit else None,
+    )
+
+
+def _watch(graph: Graph, added: str, expecting: Expecting, pace: SearchPace, listing: Listing) -> Watch[Hits]:
+    start = start_of(expecting.since, graph).replace(microsecond=0)  # A hit's time is in whole seconds.
+    mark = cursors.decode("search", expecting.cursor).get("") or Mark(start)
+    window = Window(mark.at.replace(second=0, microsecond=0))
+    terms = kql(expecting.query, added, window)
+
+    def new(state: Json) -> list[str]:
+        keys = (key for key, message in state["hits"].items() if mark.is_new(key, created(message)))
+        return sorted(keys, key=lambda key: created(state["hits"][key]))
+
+    def report(state: Json) -> Hits:
+        keys, room = new(state), ROOM - CURSOR_BYTES_EACH * (listing.limit + len(mark.seen))
+        shown = fitting((_hit(state["hits"][key], listing.body_limit) for key in keys[: listing.limit]), room)
+        delivered = {key: created(state["hits"][key]) for key in keys[: len(shown)]}
+        return Hits(
+            hits=Rows(shown[::-1]),
+            hasMore=len(shown) < len(keys) or state["more"],
+            total=len(keys) or None,
+            nextCursor=cursors.encode("search", {"": mark.after(delivered, MARGIN)}),
+            note=CAP_NOTE if state["more"] else None,
+        )
+
+    return Watch(
+        label="a mention" if added else "a search hit",
+        resource=f"search {cursors.short(terms)} {window.since:%FT%R}",
+        poll=lambda: _fetch(graph, terms, window),
+        done=lambda state: bool(new(state)),
+        report=report,
+        pace=pace,
+        default_timeout=DEFAULT_TIMEOUT,
+        pinned={"since": start.isoformat()},
+    )
+
+
+def _hit(message: Json, body_limit: int) -> Hit:
+    channel = message.get("channelIdentity") or {}
+    in_channel = bool(channel.get("teamId"))  # A chat's hit can carry a channel id, and a channel's a chat id.
+    sender = (message.get("from") or {}).get("emailAddress") or {}
+    return Hit(
+        messageId=message["id"],
+        chatId=None if in_channel else message.get("chatId"),
+        teamId=channel.get("teamId"),
+        channelId=channel.get("channelId") if in_channel else None,
+        created=stamp(message.get("createdDateTime")),
+        sender=sender.get("name") or sender.get("address"),
+        subject=message.get("subject"),
+        summary=clip(html_to_text(message["summary"]), body_limit),
+        webUrl=message.get("webLink"),
+    )

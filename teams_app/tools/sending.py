@@ -1,0 +1,142 @@
+"""Posting to channels, chats and people."""
+
+from dataclasses import dataclass
+from typing import Annotated, TypedDict
+
+from mcp_bridge import Json
+from mcp_bridge.errors import ToolError
+from mcp_bridge.remote.messages import Reply, Request
+from mcp_bridge.text.times import stamp
+from mcp_bridge.threads import together
+from mcp_bridge.tools.arguments import Options
+from mcp_bridge.tools.declaration import tool
+from mcp_bridge.tools.parameters import Arg
+from mcp_bridge.tools.results import clip
+from mcp_bridge.writes.plan import Change, Plan, Step
+from teams_app.audience import Audience
+from teams_app.client import Graph
+from teams_app.conversations import Conversation, channel_called, chat_called
+from teams_app.people import find_person
+from teams_app.text.bodies import body_text
+from teams_app.text.drafts import Draft, Format
+from teams_app.tools.arguments import ChannelName, ChatName, MessageId, TeamName, ThreadId
+from teams_app.tools.reading import fetch_message
+from teams_app.tools.shapes import party_name
+
+EXCERPT_CHARACTERS = 500
+
+
+@dataclass(frozen=True)
+class Writing(Options):
+    body: str
+    format: Format | None = None
+    mentions: Annotated[list[str] | None, Arg("written as @name in body", most=50, name=True)] = None
+
+    def __post_init__(self) -> None:
+        Draft.of(self.body, self.format)  # So that a bad body is refused before any request.
+
+    def draft(self, graph: Graph, members: list[Json]) -> Draft:
+        return Draft.of(self.body, self.format).mentioning(self.mentions, lambda who: find_person(graph, who, members))
+
+
+class Sent(TypedDict, total=False):
+    id: str
+    created: str | None
+    to: str
+    webUrl: str | None
+    chatId: str
+    members: list[str]
+    chatCreated: bool
+
+
+@tool("messages", "everyday", gate="send")
+def send_channel_message(
+    graph: Graph,
+    channel: ChannelName,
+    writing: Writing,
+    team: TeamName | None = None,
+    reply_to: ThreadId | None = None,
+    subject: str | None = None,
+) -> Plan[Sent]:
+    """Post in a channel, or reply to the post `reply_to`."""
+    if reply_to and subject:
+        raise ToolError("A reply has no subject. Leave out subject or reply_to.")
+    place = channel_called(graph, team, channel)
+    audience, answered = together(lambda: Audience.of(graph, place), lambda: _answered(graph, place, reply_to))
+    draft = writing.draft(graph, audience.members)
+    url = f"{place.message_url(reply_to)}/replies" if reply_to else f"{place.url}/messages"
+    message = {**draft.message(), "subject": subject} if subject else draft.message()
+    context = [Change("Subject", None, subject)] if subject else answered
+    return _post(audience, context, draft, Request("POST", url, body=message))
+
+
+@tool("messages", "everyday", gate="send")
+def send_chat_message(graph: Graph, chat: ChatName, writing: Writing, reply_to: MessageId | None = None) -> Plan[Sent]:
+    """Send to a chat. `reply_to` quotes a message."""
+    return to_chat(graph, chat_called(graph, chat), writing, reply_to)
+
+
+@tool("messages", "default", gate="send")
+def send_chat_messages(
+    graph: Graph, chat: ChatName, bodies: Annotated[list[str], Arg(most=10)], format: Format | None = None
+) -> Plan[Json]:
+    """Send up to 10 messages to a chat, in order."""
+    checked = [Draft.of(body, format, f"bodies[{index}]") for index, body in enumerate(bodies)]
+    audience = Audience.of(graph, place := chat_called(graph, chat))
+    drafts = [draft.mentioning(None, lambda who: find_person(graph, who, audience.members)) for draft in checked]
+    return Plan(
+        audience.target,
+        [audience.recipients, *(Change(f"Message {n}", None, one.html, "html") for n, one in enumerate(drafts, 1))],
+        [
+            Step(Request("POST", f"{place.url}/messages", body=draft.message()), f"bodies[{index}]")
+            for index, draft in enumerate(drafts)
+        ],
+        lambda replies: {"to": audience.name, "sent": list(map(sent_from, replies))},
+        how_to_check(place),
+    )
+
+
+def how_to_check(place: Conversation) -> str:
+    if place.is_channel:
+        return f"Look first, with read_channel_messages channel={place.label!r} include_replies=true."
+    return f"Look first, with read_chat_messages chat={place.id}."
+
+
+def excerpt(name: str, message: Json) -> Change:
+    text = "\n".join(filter(None, [message.get("subject"), body_text(message)])) or "(no text)"
+    return Change(name, None, f"{party_name(message.get('from')) or 'Teams'}: {clip(text, EXCERPT_CHARACTERS)}")
+
+
+def _answered(graph: Graph, place: Conversation, reply_to: str | None) -> list[Change]:
+    return [excerpt("In reply to", fetch_message(graph, place, place.message_url(reply_to)))] if reply_to else []
+
+
+def to_chat(
+    graph: Graph, place: Conversation, writing: Writing, reply_to: str | None, facts: Sent | None = None
+) -> Plan[Sent]:
+    if reply_to and place.id.startswith("48:"):
+        raise ToolError("Teams drops a quote in notes to self. Leave out reply_to.")
+    audience, answered = together(lambda: Audience.of(graph, place), lambda: _answered(graph, place, reply_to))
+    draft = writing.draft(graph, audience.members)
+    request = Request("POST", f"{place.url}/messages", body=draft.message())
+    if reply_to:
+        quoting = {"messageIds": [reply_to], "replyMessage": request.body}
+        request = Request("POST", f"{request.url}/replyWithQuote", body=quoting)
+    return _post(audience, answered, draft, request, facts)
+
+
+def _post(
+    audience: Audience, context: list[Change], draft: Draft, request: Request, facts: Sent | None = None
+) -> Plan[Sent]:
+    return Plan(
+        audience.target,
+        [audience.recipients, *context, Change("Message", None, draft.html, "html")],
+        [Step(request)],
+        lambda replies: sent_from(replies[0]) | Sent(to=audience.name) | (facts or Sent()),
+        how_to_check(audience.place),
+    )
+
+
+def sent_from(reply: Reply) -> Sent:
+    message = reply.json()
+    return Sent(id=message["id"], created=stamp(message.get("createdDateTime")), webUrl=message.get("webUrl"))

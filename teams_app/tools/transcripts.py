@@ -1,0 +1,203 @@
+import re
+from collections import defaultdict
+from datetime import timedelta
+from itertools import islice
+from typing import Annotated, TypedDict
+
+from mcp_bridge import Json
+from mcp_bridge.errors import Cancelled, SignInError, ToolError
+from mcp_bridge.remote.messages import Request
+from mcp_bridge.remote.redaction import redact_text
+from mcp_bridge.text.times import parse_time, stamp
+from mcp_bridge.threads import each
+from mcp_bridge.tools.arguments import Limit, Name
+from mcp_bridge.tools.declaration import tool
+from mcp_bridge.tools.names import listed
+from mcp_bridge.tools.parameters import Arg
+from mcp_bridge.tools.rendering import size_of
+from mcp_bridge.tools.results import Page, clip, take
+from teams_app.chats import recent_chats
+from teams_app.client import Graph, MissingScope
+from teams_app.history import created
+from teams_app.meetings import Meeting, TranscriptsOff
+from teams_app.text.vtt import Cue, clock_of, parse_vtt, seconds_of
+from teams_app.tools.arguments import ChatName
+from teams_app.tools.meetings import MEETINGS_AT_ONCE, meetings_among
+from teams_app.tools.shapes import ROOM
+
+SAME_OCCURRENCE = timedelta(minutes=30)  # A transcript that starts this soon after another's end continues it.
+OCCURRENCES_SEARCHED = 50  # Of one named meeting. Across meetings, a tenth of that for each.
+HIT_CHARACTERS = 500
+
+Occurrence = list[Json]
+
+
+class Transcript(TypedDict):
+    callId: str | None
+    started: str | None
+    text: str
+    speakers: list[Json]
+    truncated: bool
+    nextCursor: str | None
+
+
+class Said(TypedDict):
+    chatId: str
+    subject: str | None
+    callId: str | None
+    at: str
+    speaker: str
+    text: str
+    before: str | None
+
+
+@tool("meetings")
+def read_transcript(
+    graph: Graph,
+    meeting: ChatName,
+    call: Annotated[Name | None, Arg("callId or date; default: latest")] = None,
+    cursor: Name | None = None,
+    start: Annotated[Name | None, Arg("hh:mm:ss")] = None,
+    body_limit: Annotated[int, Arg(low=1000, high=200_000)] = 40_000,
+) -> Transcript:
+    """Read what was said in a meeting."""
+    if start and not re.fullmatch(r"([0-9]{1,3}:)?[0-9]{1,4}:[0-5]?[0-9]", start):
+        raise ToolError("start must be hh:mm:ss or mm:ss.")
+    if cursor and not re.fullmatch(r"\d{4}-[\d:TZ-]+/[0-9]{1,9}", cursor):
+        raise ToolError("cursor is not one that this tool gave out. Pass its nextCursor unchanged, or leave it out.")
+    began, _, line = (cursor or "").partition("/")
+    found = Meeting.called(graph, meeting)
+    occurrence = _chosen(_occurrences(found), began or call)
+    cues = _cues(found, occurrence)
+    earlier = (index for index, cue in enumerate(cues) if cue.start >= seconds_of(start or "0"))
+    first = int(line) if cursor else next(earlier, len(cues))
+    if first >= len(cues):
+        raise ToolError(
+            f"The transcript ends at {clock_of(cues[-1].end)}." if cues else "Nobody spoke in this transcript."
+        )
+    lines, characters, room = [], 0, ROOM
+    for cue in cues[first:]:
+        text = f"[{clock_of(cue.start)}] {_spoken(cue)}"
+        characters, room = characters + len(text) + 1, room - size_of(text)
+        if lines and (characters > body_limit or room < 0):
+            break
+        lines.append(text)
+    more, started = first + len(lines) < len(cues), stamp(created(occurrence[0]))
+    return Transcript(
+        callId=occurrence[0].get("callId"),
+        started=started,
+        text="\n".join(lines),
+        speakers=[] if cursor else _speakers(cues),
+        truncated=more,
+        nextCursor=f"{started}/{first + len(lines)}" if more else None,
+    )
+
+
+@tool("meetings")
+def search_transcripts(
+    graph: Graph,
+    query: str,
+    meeting: ChatName | None = None,
+    meetings: Annotated[int, Arg(low=1, high=50)] = 10,
+    limit: Limit = 30,
+) -> Page[Said]:
+    """Find transcript lines with all these words, in one meeting or the latest `meetings`."""
+    recent = [Meeting.called(graph, meeting)] if meeting else meetings_among(graph, recent_chats(graph))
+    chosen, older = take(recent, meetings)
+    most = OCCURRENCES_SEARCHED if meeting else OCCURRENCES_SEARCHED // 10
+
+    def scan(one: Meeting) -> tuple[list[Said], bool] | None:
+        try:
+            occurrences, more = take(reversed(_occurrences(one)), most)
+            hits = (hit for parts in occurrences for hit in _hits(one, parts, query.casefold().split()))
+            return list(islice(hits, limit + 1)), more
+        except (Cancelled, MissingScope, SignInError, TranscriptsOff):
+            raise  # No other meeting would do better.
+        except ToolError:
+            if meeting:
+                raise
+            return None
+
+    scanned = each(scan, chosen, MEETINGS_AT_ONCE)
+    read = list(filter(None, scanned))
+    notes = ["Older meetings were not searched; raise `meetings`."] if older else []
+    notes += [f"Only the latest {most} calls of a meeting were searched."] if any(more for _, more in read) else []
+    hits = (hit for found, _ in read for hit in found)
+    page = Page(
+        "hits", hits, limit, unreadable=len(scanned) - len(read) or None, note=" ".join(notes), hasMore=bool(notes)
+    )
+    return page.sharing("chatId", "subject", "callId")
+
+
+def _occurrences(meeting: Meeting) -> list[Occurrence]:
+    """Transcription can be stopped and started again, and the call with it, so one occurrence can have several."""
+    grouped: list[Occurrence] = []
+    for transcript in meeting.transcripts():
+        last = grouped[-1][-1] if grouped else {}
+        pause = created(transcript) - (parse_time(last.get("endDateTime")) or created(last))
+        if last and (pause < SAME_OCCURRENCE or (last.get("callId") and last["callId"] == transcript.get("callId"))):
+            grouped[-1].append(transcript)
+        else:
+            grouped.append([transcript])
+    return grouped
+
+
+def _chosen(occurrences: list[Occurrence], wanted: str | None) -> Occurrence:
+    if not occurrences:
+        raise ToolError("No transcript was made of this meeting.")
+    if not wanted:
+        return occurrences[-1]
+    starts = [stamp(created(parts[0])) or "" for parts in occurrences]
+    fitting = [
+        parts
+        for parts, began in zip(occurrences, starts, strict=True)
+        if began.startswith(wanted) or wanted in (part.get("callId") for part in parts)
+    ]
+    if len(fitting) != 1:
+        problem = "Several transcripts fit" if fitting else "No transcript fits"
+        raise ToolError(f"{problem} {wanted!r}. Give one of these as `call`: {listed(reversed(starts))}.")
+    return fitting[0]
+
+
+def _cues(meeting: Meeting, occurrence: Occurrence) -> list[Cue]:
+    """On one clock, which starts with the first transcript."""
+
+    def fetch(part: Json) -> list[Cue]:
+        url = meeting.url("transcripts/{}/content", part["id"])
+        reply = meeting.graph.send(Request("GET", url, {"$format": "text/vtt"}, headers={"Accept": "text/vtt"}))
+        if not reply.text.lstrip().startswith("WEBVTT"):
+            raise ToolError("Graph's transcript is not WebVTT. Try again.")
+        # Masked first, or a search could spell out a secret.
+        return parse_vtt(redact_text(reply.text), (created(part) - created(occurrence[0])).total_seconds())
+
+    return [cue for cues in each(fetch, occurrence) for cue in cues]
+
+
+def _spoken(cue: Cue) -> str:
+    return f"{cue.speaker}: {cue.words}" if cue.speaker else cue.words
+
+
+def _speakers(cues: list[Cue]) -> list[Json]:
+    spoke: defaultdict[str, float] = defaultdict(float)
+    for cue in cues:
+        spoke[cue.speaker] += max(cue.end - cue.start, 0)
+    return [
+        {"name": name, "seconds": round(spoke[name])} for name in sorted(spoke, key=spoke.__getitem__)[::-1] if name
+    ]
+
+
+def _hits(meeting: Meeting, occurrence: Occurrence, words: list[str]) -> list[Said]:
+    cues = _cues(meeting, occurrence)
+    return [
+        Said(
+            chatId=meeting.chat["id"],
+            subject=meeting.chat.get("topic"),
+            callId=occurrence[0].get("callId"),
+            at=clock_of(cue.start),
+            speaker=cue.speaker,
+            text=clip(cue.words, HIT_CHARACTERS),
+            before=clip(_spoken(cues[index - 1]), HIT_CHARACTERS) if index else None,
+        )
+        for index, cue in enumerate(cues)
+        if all(word in cue.words.casefold() for word in words)
+    ]
