@@ -9,6 +9,7 @@ from django.core.exceptions import ValidationError
 from ado_app.models.deployments import KEYS, Deployable
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
+from mcp_bridge.text import jsonc
 
 MAX_ENTRIES = 2000
 MAX_PROBLEMS_SHOWN = 10
@@ -50,13 +51,10 @@ def dump(deployables: Iterable[Deployable]) -> str:
 
 def _entries(text: str, source: str) -> list[Json]:
     try:
-        document = json.loads(text)
-    except json.JSONDecodeError as error:
-        raise _bad(source, f" It is not JSON at line {error.lineno}, column {error.colno}: {error.msg}.") from error
-    except (ValueError, RecursionError) as error:
-        raise _bad(source, " It is nested too deeply, or holds an endless number.") from error
-    parts = document.items() if isinstance(document, dict) else ()
-    entries = next((value for key, value in parts if key.casefold() == "deployables"), None)
+        document = jsonc.parse(text, "It", unique_keys=True)
+    except ToolError as error:
+        raise _bad(source, f" {error}") from error
+    entries = next((value for key, value in document.items() if key.casefold() == "deployables"), None)
     if not isinstance(entries, list):
         raise _bad(source, " It has no list called deployables.")
     if len(entries) > MAX_ENTRIES:

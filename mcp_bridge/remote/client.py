@@ -20,7 +20,7 @@ from mcp_bridge.errors import ServiceError, SignInError, ToolError, Unavailable
 from mcp_bridge.remote import cache, credentials, transport
 from mcp_bridge.remote.messages import Query, Reply, Request
 from mcp_bridge.remote.network import LOOPBACK, Network
-from mcp_bridge.remote.shared_reads import read_once
+from mcp_bridge.remote.shared_reads import in_turn, read_once
 from mcp_bridge.tools.names import exact_matches, pick
 
 if TYPE_CHECKING:
@@ -186,11 +186,12 @@ class Client(ABC):
     ) -> Json:
         """The row of `listing` with this id or name. The cache answers exact matches only, so it hides no new name."""
         key = (self._owner, kind, within)
-        known = exact_matches(wanted, [] if self.writing else cache.shared.get(key) or [], name)
-        if len(known) == 1:
-            return known[0]
-        rows = list(listing())
-        cache.shared.put(key, rows, NAME_SECONDS)
+        with in_turn(key):  # The first fills the cache for the rest, which saves each parsing a long list.
+            known = exact_matches(wanted, [] if self.writing else cache.shared.get(key) or [], name)
+            if len(known) == 1:
+                return known[0]
+            rows = list(listing())
+            cache.shared.put(key, rows, NAME_SECONDS)
         return pick(kind, wanted, rows, name=name, exact=self.writing)
 
     @cached_property

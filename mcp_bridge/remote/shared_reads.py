@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
@@ -25,6 +25,12 @@ def sharing_reads() -> Iterator[None]:
         yield
     finally:
         _reads.reset(token)
+
+
+def in_turn(key: object) -> AbstractContextManager[object]:
+    """While reads are shared, work under the same key runs one at a time, which then costs no extra request."""
+    reads = _reads.get()
+    return nullcontext() if reads is None else reads.setdefault(repr(key), _Read()).lock
 
 
 def read_once(request: Request, send: Callable[[], Reply]) -> Reply:

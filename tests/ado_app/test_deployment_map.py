@@ -71,6 +71,15 @@ def test_import_replaces_an_entry_only_when_told_to(config, map_file):
     ]
 
 
+def test_file_as_windows_editors_save_it_is_read(config, tmp_path):
+    text = '{"Deployables": [ // Ours\r\n {"Name": "api", "Pipeline": 2, "Note": null},\r\n]}'
+    (path := tmp_path / "map.json").write_bytes(text.encode("utf-8-sig"))
+
+    config("import", str(path))
+
+    assert Deployable.objects.get().as_json() == {"name": "api", "pipeline": "2"}
+
+
 def test_export_never_overwrites_a_file(config, map_file):
     with pytest.raises(ToolError, match="File exists"):
         config("export", map_file(SHOP))
@@ -134,8 +143,8 @@ def test_empty_missing_or_broken_map_shows_the_format(call, config, monkeypatch,
     assert re.search("Cannot read.*releaseDefinition", call.fails("deployment_status"))
 
     path.write_text('{"deployables": [\n{"name": }]}')
-    assert "line 2, column 10" in call.fails("deployment_status")
-    with pytest.raises(ToolError, match="line 2, column 10"):
+    assert "line 2 column 10" in call.fails("deployment_status")
+    with pytest.raises(ToolError, match="line 2 column 10"):
         config()
 
 
