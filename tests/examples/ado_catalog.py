@@ -1,4 +1,5 @@
 SERVICE = "ado"
+LABS = {"project": "Tailspin Labs"}
 EXAMPLES = {
     "get_changesets": {"ids": "104,106", "include_work_items": True},
     "list_changesets": {"path": "$/Tailspin/Portal", "from_id": 104},
@@ -12,4 +13,24 @@ EXAMPLES = {
     "list_wiki_pages": {"wiki": "Fabrikam.wiki"},
     "read_wiki_page": {"page": "/Tax rules"},
     "save_wiki_page": {"path": "/Refunds", "content": "Refund within 30 days.", "create": True},
+    "list_test_plans": {"plan": "Launch checks", **LABS},
+    "list_test_cases": {"plan": "Launch checks", "suite": "Smoke", **LABS},
+    "get_test_case": {"id": 86},
+    "create_test_plan": {"name": "Release 5", "iteration": "Sprint 43"},
+    "save_test_suite": {"plan": "Launch checks", "suite": "Signup", "create": True, "add_cases": "88", **LABS},
+    "save_test_case": {"create": True, "title": "Tax is rounded once", "steps": [{"action": "Add two items"}]},
+    "delete_test_case": {"id": 87, "confirm_title": "The countdown stops at zero"},
+    "list_security_alerts": {"repo": "web"},
+    "get_security_alert": {"repo": "web", "alert_id": 2},
+    "update_security_alert": {"repo": "web", "alert_id": 1, "state": "dismissed", "reason": "falsePositive"},
+    "list_variable_groups": {"group": "Shop settings"},
+    "list_service_connections": {"connection": "Azure production"},
+    "save_variable_group": {"group": "Shop settings", "set": {"Region": "northeurope"}},
+    "delete_variable_group": {"group": "Shop settings"},
+    "ado_api_request": {
+        "path": "_apis/wit/workitems/42",
+        "method": "PATCH",
+        "body": '[{"op": "add", "path": "/fields/System.State", "value": "Active"}]',
+        "filter": "fields.System.State",
+    },
 }

@@ -1,0 +1,130 @@
+"""What a raw write needs before it is sent. Wherever its meaning is in doubt, it needs more."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from ado_app import routes
+from ado_app.addresses import Organization
+from ado_app.tools.api_request.address import Address
+from ado_app.tools.api_request.bodies import content_type_of, folded, members
+from ado_app.tools.api_request.tools_by_route import typed_write
+from mcp_bridge.errors import ToolError
+from mcp_bridge.writes.plan import UNKNOWN, Scope
+
+METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE")
+MAX_BATCH = 200
+WORK_TRACKING = ("wit/", "work/", "test/", "testplan/")
+WORK_DIMENSIONS = ("project", "team")
+ALL_DIMENSIONS = (*WORK_DIMENSIONS, "repository", "pipeline", "branch", "environment")
+
+# These carry other requests inside them, in forms that are not documented.
+_OPAQUE = re.compile(r"contribution|\$batch|^[0-9a-f-]{32,}(?:/|$)")
+_APPROVES = re.compile(r"approval|manualintervention|/(?:reviewers|statuses|gates|checks)(?:/|$)|^alert/")
+# The whole of a variable group is replaced, which removes any variable that is left out.
+_DELETES = re.compile(r"^(?:DELETE |PUT distributedtask/variablegroups)|workitemsdelete")
+_COMMIT = re.compile(r"(?!0+$)[0-9a-f]{40}", re.IGNORECASE)
+_NO_COMMIT = "0" * 40
+
+
+@dataclass
+class Needs:
+    gates: set[str] = field(default_factory=set)  # Besides write.
+    tools: set[str] = field(default_factory=set)  # Whose rules hold for it.
+    untyped: bool = False  # No typed tool makes this write.
+    beyond_work_tracking: bool = False
+
+    def add(self, other: "Needs") -> None:
+        self.gates |= other.gates
+        self.tools |= other.tools
+        self.untyped |= other.untyped
+        self.beyond_work_tracking |= other.beyond_work_tracking
+
+    @property
+    def scopes(self) -> list[Scope]:
+        """Not even the project in the path is taken on trust: the service finds most things by id alone."""
+        anywhere = dict.fromkeys(ALL_DIMENSIONS if self.beyond_work_tracking else WORK_DIMENSIONS, UNKNOWN)
+        as_typed_tools: list[Scope] = [{**anywhere, "tool": [name]} for name in sorted(self.tools)]
+        return [{**anywhere, "tool": UNKNOWN} if self.untyped else anywhere, *as_typed_tools]
+
+
+def needs_of(organization: Organization, method: str, address: Address, body: Any) -> Needs:
+    route = address.route
+    if any("/" in segment for segment in address.segments):
+        raise ToolError("The path of a write cannot hold an encoded slash. Name the thing by its id.")
+    if (method, route) == ("POST", "wit/$batch"):
+        return _of_batch(organization, body)
+    needs = Needs(beyond_work_tracking=not route.startswith(WORK_TRACKING))
+    if routes.is_read(address.request(method)):
+        return needs
+    if typed := typed_write(method, route):
+        needs.tools = set(typed.tools.split())
+        given = {name for part in (body if isinstance(body, list) else [body]) for name in folded(part)}
+        as_typed = given <= set(typed.members.split()) and address.parameter_names <= set(typed.parameters.split())
+        needs.untyped = not as_typed or _goes_beyond_its_tool(route, body)
+    else:
+        needs.untyped = True
+    if opaque := bool(_OPAQUE.search(route) or (not route.isascii() and not typed)):
+        needs.beyond_work_tracking = True
+    completes = _completes_a_pull_request(route, body)
+    if completes:
+        needs.tools.add("complete_pull_request")
+    if opaque or completes or _APPROVES.search(route) or _says(body, "vote"):
+        needs.gates.add("approve")
+    if opaque or _DELETES.search(f"{method} {route}") or _says(body, "isdeleted") or _deletes_a_ref(route, body):
+        needs.gates.add("delete")
+    return needs
+
+
+def _of_batch(organization: Organization, parts: Any) -> Needs:
+    if not isinstance(parts, list) or not 0 < len(parts) <= MAX_BATCH:
+        raise ToolError(f"A $batch is a list of 1 to {MAX_BATCH} parts, each with method, uri, headers and body.")
+    needs = Needs()
+    for part in map(folded, parts):
+        method, uri, headers = str(part.get("method")).upper(), part.get("uri"), part.get("headers") or {}
+        if method not in METHODS or not isinstance(uri, str) or part.keys() - {"method", "uri", "headers", "body"}:
+            raise ToolError("Each part of a $batch has a method and a uri, and at most headers and a body besides.")
+        if not isinstance(headers, dict) or folded(headers).keys() - {"content-type"}:
+            raise ToolError("A part of a $batch may have no header but Content-Type.")
+        if not isinstance(body := part.get("body"), dict | list | None):
+            raise ToolError("The body of a part of a $batch is an object or a list, not text.")
+        content_type_of(body, str(folded(headers).get("content-type", "")))
+        address = Address.parse(organization, uri)
+        if not address.route.startswith("wit/") or "$batch" in address.route:
+            raise ToolError("A $batch holds only work item requests, under _apis/wit/.")
+        needs.add(needs_of(organization, method, address, body))
+    return needs
+
+
+def _says(body: Any, name: str) -> bool:
+    """Whether it sets this anywhere, as a member or through a JSON Patch path, to anything but "no"."""
+    return any(
+        (known == name and value not in (False, None)) or (known == "path" and str(value).lower().endswith(f".{name}"))
+        for known, value in members(body)
+    )
+
+
+def _completes_a_pull_request(route: str, body: Any) -> bool:
+    if not re.search(r"(?:pullrequests|codereview/reviews)(?:/[^/]+)?$", route):
+        return False
+    harmless_status = str(folded(body).get("status", "active")).lower() in ("active", "abandoned")
+    return not harmless_status or _says(body, "autocompletesetby") or _says(body, "completionoptions")
+
+
+def _deletes_a_ref(route: str, body: Any) -> bool:
+    if re.fullmatch(r"git/(?:repositories/[^/]+/)?refs(?:/.*)?", route) and isinstance(body, list):
+        return not all(_COMMIT.fullmatch(str(folded(update).get("newobjectid"))) for update in body)
+    return any(name == "newobjectid" and not _COMMIT.fullmatch(str(value)) for name, value in members(body))
+
+
+def _goes_beyond_its_tool(route: str, body: Any) -> bool:
+    """What a typed tool's route allows, and the tool never does."""
+    if route.endswith("/refs") and route.startswith("git/"):
+        updates = map(folded, body if isinstance(body, list) else [body])
+        return not all(
+            update.get("oldobjectid") == _NO_COMMIT and str(update.get("name")).startswith("refs/heads/")
+            for update in updates
+        )
+    if _completes_a_pull_request(route, body):
+        return _says(body, "bypasspolicy") or _says(body, "autocompleteignoreconfigids")
+    return _says(body, "vote") and "/reviewers/" not in route

@@ -1,0 +1,181 @@
+"""Advanced Security alerts. Results name their fields one by one, so no part of a found secret is among them."""
+
+from typing import Annotated, Literal, TypedDict
+
+from ado_app.branches import branch_scope, full_ref, short_ref
+from ado_app.client import Ado
+from ado_app.people import display_name
+from ado_app.places import Repo
+from ado_app.tools.arguments import ProjectName, RepoName
+from mcp_bridge import Json
+from mcp_bridge.errors import ToolError
+from mcp_bridge.remote.messages import Request
+from mcp_bridge.text.times import stamp
+from mcp_bridge.tools.arguments import Limit, Name
+from mcp_bridge.tools.declaration import tool
+from mcp_bridge.tools.parameters import Arg
+from mcp_bridge.tools.results import Page, clip, take
+from mcp_bridge.writes.plan import Change, Plan, Step, Target
+
+MAX_PROSE = 2000
+MAX_LOCATIONS = 20
+
+AlertId = Annotated[int, Arg(link="alert")]
+
+
+class Alert(TypedDict, total=False):
+    id: int
+    type: str | None
+    severity: str | None
+    state: str | None
+    title: str
+    rule: str | None
+    location: str | None
+    firstSeen: str | None
+    # Only in detail:
+    lastSeen: str | None
+    fixed: str | None
+    branch: str | None
+    confidence: str | None
+    description: str
+    help: str
+    locations: list[str]
+    moreLocations: bool
+    components: list[str]
+    dismissal: Json
+    webUrl: str
+
+
+@tool("security")
+def list_security_alerts(
+    ado: Ado,
+    repo: RepoName,
+    project: ProjectName = None,
+    type: Literal["code", "secret", "dependency"] | None = None,
+    state: Literal["active", "dismissed", "fixed", "autoDismissed", "all"] = "active",
+    severity: Literal["critical", "high", "medium", "low", "error", "warning", "note"] | None = None,
+    branch: Name | None = None,
+    rule: Name | None = None,
+    limit: Limit = 30,
+) -> Page[Alert]:
+    """List a repository's Advanced Security alerts, the most severe first."""
+    criteria = {
+        "alertType": type,
+        "states": None if state == "all" else state,
+        "severities": severity,
+        "ref": full_ref(branch),
+        "onlyDefaultBranch": False if branch else None,
+        "ruleId": rule,
+        "confidenceLevels": ["high", "other"],  # Otherwise less certain secrets are left out, unannounced.
+    }
+    query = {"top": limit + 1, "orderBy": "severity"} | {f"criteria.{name}": criteria[name] for name in criteria}
+    page = Page("alerts", map(_row, ado.by_token(_url(_repo(ado, project, repo)), query)), limit)
+    fixed = {"type": type, "state": criteria["states"], "severity": severity, "rule": rule}
+    return page.without(*(name for name in fixed if fixed[name])).sharing("type", "severity", "rule")
+
+
+@tool("security")
+def get_security_alert(ado: Ado, repo: RepoName, alert_id: AlertId, project: ProjectName = None) -> Alert:
+    """Read an alert with its places and how to fix it. A found secret is never shown."""
+    repository = _repo(ado, project, repo)
+    return _details(repository, ado.get(_url(repository, alert_id)))
+
+
+@tool("security", gate="approve", destructive=True)
+def update_security_alert(
+    ado: Ado,
+    repo: RepoName,
+    alert_id: AlertId,
+    state: Literal["active", "dismissed"],
+    project: ProjectName = None,
+    reason: Literal["fixed", "acceptedRisk", "falsePositive", "notDistributed"] | None = None,
+    comment: str | None = None,
+) -> Plan[Alert]:
+    """Dismiss an alert, with a reason, or make it active again."""
+    if (state == "dismissed") != bool(reason) or (comment and not reason):
+        raise ToolError("Dismissing needs a reason. Making an alert active takes neither reason nor comment.")
+    repository = _repo(ado, project, repo)
+    alert = ado.get(url := _url(repository, alert_id))
+    if str(alert.get("state")).lower() == "fixed":
+        raise ToolError(f"Alert {alert_id} is fixed. Only a new scan can change that.")
+    dismissal = alert.get("dismissal") or {}
+    said = [
+        Change("State", alert.get("state"), state),
+        Change("Reason", dismissal.get("dismissalType"), reason),
+        Change("Comment", dismissal.get("message"), comment or (dismissal.get("message") if reason else None)),
+    ]
+    changes = [change for change in said if change.before != change.after]
+    body = {"state": state, "dismissedReason": reason, "dismissedComment": said[2].after}
+    label = f"Alert {alert_id} of {repository.name} in {repository.project.name}"
+    scope = {**repository.scope, **branch_scope(None)}  # A dismissal holds on every branch.
+    return Plan(
+        Target(label, [scope], repository.web_url("/alerts/{}", alert_id), f"{alert.get('severity')}: {_title(alert)}"),
+        changes,
+        [Step(Request("PATCH", url, body={name: body[name] for name in body if body[name]}))] if changes else [],
+        lambda replies: {**_row(now := replies[0].json() if replies else alert), "dismissal": _dismissal(now)},
+        check=f"Read it with get_security_alert alert_id={alert_id}.",
+    )
+
+
+def _repo(ado: Ado, project: str | None, name: str) -> Repo:
+    return Repo.of(ado, ado.project(project).find_repository(name))
+
+
+def _url(repo: Repo, *alert_id: int) -> str:
+    return repo.project.url("alert/repositories/{}/alerts" + "/{}" * len(alert_id), repo.id, *alert_id)
+
+
+def _rule(alert: Json) -> Json:
+    return next((rule for scanner in alert.get("tools") or () for rule in scanner.get("rules") or ()), {})
+
+
+def _title(alert: Json) -> str:
+    """A secret's title can quote the piece of it that the service keeps."""
+    title, piece = str(alert.get("title") or ""), (alert.get("truncatedSecret") or "").strip(".…* ")
+    return title.replace(alert["truncatedSecret"], "").replace(piece, "").strip() if piece else title
+
+
+def _locations(alert: Json) -> list[str]:
+    places = (
+        (place.get("filePath"), (place.get("region") or {}).get("lineStart"))
+        for place in alert.get("physicalLocations") or ()
+    )
+    return [f"{path}:{line}" if line else path for path, line in places if path]
+
+
+def _dismissal(alert: Json) -> Json:
+    dismissal = alert.get("dismissal") or {}
+    by = display_name(dismissal.get("stateChangedByIdentity"))
+    return {"reason": dismissal.get("dismissalType"), "comment": dismissal.get("message"), "by": by}
+
+
+def _row(alert: Json) -> Alert:
+    return Alert(
+        id=alert["alertId"],
+        type=alert.get("alertType"),
+        severity=alert.get("severity"),
+        state=alert.get("state"),
+        title=_title(alert),
+        rule=_rule(alert).get("opaqueId"),
+        location=next(iter(_locations(alert)), None),
+        firstSeen=stamp(alert.get("firstSeenDate")),
+    )
+
+
+def _details(repo: Repo, alert: Json) -> Alert:
+    locations, more = take(_locations(alert), MAX_LOCATIONS)
+    return {
+        **_row(alert),
+        "location": None,
+        "locations": locations,
+        "moreLocations": more,
+        "components": [place.get("fullyQualifiedName") for place in alert.get("logicalLocations") or ()],
+        "lastSeen": stamp(alert.get("lastSeenDate")),
+        "fixed": stamp(alert.get("fixedDate")),
+        "branch": short_ref(alert.get("gitRef")),
+        "confidence": alert.get("confidence"),
+        "description": clip(_rule(alert).get("description"), MAX_PROSE),
+        "help": clip(_rule(alert).get("helpMessage"), MAX_PROSE),
+        "dismissal": _dismissal(alert),
+        "webUrl": repo.web_url("/alerts/{}", alert["alertId"]),
+    }

@@ -1,0 +1,135 @@
+"""Test cases, which are work items with steps."""
+
+from collections.abc import Sequence
+from typing import Annotated, TypedDict
+
+from ado_app.client import Ado
+from ado_app.tools.arguments import ProjectName, WorkItemId
+from ado_app.tools.test_plans import steps as test_steps
+from ado_app.tools.work_items import fields as f
+from ado_app.tools.work_items import shapes
+from ado_app.tools.work_items.editing import Edit, apply_edit
+from ado_app.tools.work_items.patch import JSON_PATCH, Patch
+from ado_app.tools.work_items.reading import fetch_item
+from ado_app.tools.work_items.shapes import WorkItem
+from ado_app.tools.work_items.writing import item_target
+from mcp_bridge import Json
+from mcp_bridge.errors import ToolError
+from mcp_bridge.remote.messages import Reply, Request
+from mcp_bridge.tools.arguments import Name
+from mcp_bridge.tools.declaration import tool
+from mcp_bridge.tools.parameters import Arg
+from mcp_bridge.tools.results import Rows
+from mcp_bridge.writes.plan import Change, Plan, Step, Target
+
+TEST_CASE = "Test Case"
+TESTS = "Microsoft.VSTS.Common.TestedBy-Reverse"
+
+
+class Case(WorkItem, total=False):
+    steps: Rows[Json]
+    tests: list[int | None]
+
+
+class DeletedCase(TypedDict):
+    id: int
+    deleted: bool
+
+
+@tool("test_plans")
+def get_test_case(ado: Ado, id: WorkItemId) -> Case:
+    """Read a test case's steps and expected results."""
+    return _case(ado, _fetch(ado, id))
+
+
+@tool("test_plans", gate="write", destructive=True)
+def save_test_case(
+    ado: Ado,
+    id: WorkItemId | None = None,
+    create: bool = False,
+    project: ProjectName = None,
+    title: str | None = None,
+    steps: Annotated[list[Json] | None, Arg("all of them, as {action,expected}")] = None,
+    tests_work_item: WorkItemId | None = None,
+    priority: int | None = None,
+    area: Name | None = None,
+    iteration: Name | None = None,
+) -> Plan[Case]:
+    """Change test case id, or make one with create=true."""
+    if create == (id is not None) or (create and not title):
+        raise ToolError("Pass id to change a test case, or create=true and title to make one.")
+    patch = Patch(ado.project(project)) if id is None else Patch.of(ado, _fetch(ado, id))
+    edit = Edit(title=title, priority=priority, area=area, iteration=iteration)
+    if edit != Edit():
+        apply_edit(patch, edit)
+    elif not (steps or tests_work_item):
+        raise ToolError("No change was given. Pass title, steps, tests_work_item, priority, area or iteration.")
+    stored = patch.item["fields"].get(test_steps.FIELD)
+    if steps and (xml := test_steps.write_steps(steps, stored)) != stored:
+        patch.set(test_steps.FIELD, xml)
+        patch.changes[-1] = Change("Steps", _as_lines(stored), _as_lines(xml))
+    if tests_work_item and tests_work_item not in _tested(patch.item):
+        patch.link_item(TESTS, fetch_item(ado, tests_work_item))
+
+    def report(replies: Sequence[Reply]) -> Case:
+        return _case(ado, replies[0].json() if replies else patch.item)
+
+    if id is not None:
+        return Plan(item_target(patch), patch.changes, patch.steps(), report, f"Read it with get_test_case id={id}.")
+    url = patch.project.url("wit/workitems/${}", TEST_CASE)
+    return Plan(
+        Target(f"New {TEST_CASE} in {patch.project.name}", patch.scopes, patch.project.web_url("_workitems")),
+        patch.changes,
+        [Step(Request("POST", url, {"$expand": "relations"}, patch.operations(), JSON_PATCH))],
+        report,
+        check="Look for it with list_work_items and title_contains.",
+    )
+
+
+@tool("test_plans", gate="delete", destructive=True)
+def delete_test_case(
+    ado: Ado, id: WorkItemId, confirm_title: Annotated[str, Arg("its exact title")]
+) -> Plan[DeletedCase]:
+    """Delete a test case and its results, permanently."""
+    patch = Patch.of(ado, _fetch(ado, id))
+    values = patch.item["fields"]
+    if confirm_title.strip() != values[f.TITLE].strip():
+        raise ToolError(f"confirm_title is not the title of test case {id}. Read it with get_test_case first.")
+    return Plan(
+        item_target(patch),
+        [Change("Test case", values[f.TITLE], None), Change("Steps", _as_lines(values.get(test_steps.FIELD)), None)],
+        [Step(Request("DELETE", patch.project.url("test/testcases/{}", id)))],
+        lambda _: DeletedCase(id=id, deleted=True),
+        check=f"Look for it with get_test_case id={id}.",
+    )
+
+
+def require_test_case(item: Json) -> Json:
+    """A process may rename the type, and then its steps tell."""
+    values = item["fields"]
+    if values.get(f.TYPE) != TEST_CASE and (test_steps.FIELD not in values or values.get(f.TYPE) == "Shared Steps"):
+        raise ToolError(f"Work item {item['id']} is a {values.get(f.TYPE)}, not a test case.")
+    return item
+
+
+def _fetch(ado: Ado, id: int) -> Json:
+    return require_test_case(fetch_item(ado, id, relations=True))
+
+
+def _tested(item: Json) -> list[int | None]:
+    return [shapes.linked_id(link) for link in item.get("relations") or () if link["rel"] == TESTS]
+
+
+def _case(ado: Ado, item: Json) -> Case:
+    steps = Rows(test_steps.read_steps(item["fields"].get(test_steps.FIELD)))
+    case = Case(steps=steps, tests=_tested(item), webUrl=shapes.web_url(ado, item))
+    return {**shapes.row(item), "type": None, **case}
+
+
+def _as_lines(xml: str | None) -> str | None:
+    steps = test_steps.read_steps(xml)
+    told = (
+        f"Shared steps {s['sharedSteps']}" if "sharedSteps" in s else " → ".join(filter(None, s.values()))
+        for s in steps
+    )
+    return "\n".join(f"{number}. {text}" for number, text in enumerate(told, 1)) or None
