@@ -12,7 +12,7 @@ STEPS = (
     '<parameterizedString isformatted="true">&lt;P&gt;It loads in &amp;lt; 2 s&lt;/P&gt;</parameterizedString>'
     '<description/></step><compref id="3" ref="85"><step id="4" type="ActionStep">'
     '<parameterizedString isformatted="true">&lt;P&gt;Sign out&lt;/P&gt;</parameterizedString>'
-    '<parameterizedString isformatted="true">&lt;DIV&gt;&lt;P&gt;&lt;BR/&gt;&lt;/P&gt;&lt;/DIV&gt;</parameterizedString>'
+    '<parameterizedString isformatted="true">&lt;P&gt;&lt;BR/&gt;&lt;/P&gt;</parameterizedString>'
     "<description/></step></compref></steps>"
 )
 TITLES = {86: "The launch page loads", 87: "The countdown stops at zero", 88: "The newsletter form rejects a typo"}

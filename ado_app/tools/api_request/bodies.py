@@ -43,7 +43,7 @@ def folded(value: Any) -> Json:
 
 
 def _fold(name: str) -> str:
-    return name.strip().upper().lower()  # Through upper case, as .NET compares: a dotless ı is an I there.
+    return name.strip().upper().lower()  # Through upper case, as .NET compares: a dotless i is an I there.
 
 
 def _object(pairs: list[tuple[str, Any]]) -> Json:

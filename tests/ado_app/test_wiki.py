@@ -1,0 +1,86 @@
+import pytest
+
+from ado_app.sandbox.wiki import Wikis
+from mcp_bridge.models import GateRule
+from mcp_bridge.sandbox.wire import Outgoing
+
+pytestmark = pytest.mark.usefixtures("open_gates")
+
+
+@pytest.fixture
+def pages(sandbox):
+    return sandbox.world.part(Wikis).all[0].pages
+
+
+def test_lists_wikis_then_pages(call):
+    assert call("list_wiki_pages")["wikis"] == [
+        {"name": "Fabrikam.wiki", "type": "projectWiki"},
+        {"name": "Handbook", "type": "codeWiki", "folder": "/handbook", "branches": ["main"]},
+    ]
+    assert call("list_wiki_pages", path="Runbooks", limit=2) == {
+        "pages": ["/Runbooks", "/Runbooks/Roll-back a release"],
+        "hasMore": True,
+    }
+    assert "has no project wiki" in call.fails("read_wiki_page", page="Home", project="Tailspin")
+
+
+@pytest.mark.parametrize(
+    "page", ["tax rules", "5", "https://dev.azure.com/contoso/Fabrikam/_wiki/wikis/Fabrikam.wiki/5/Tax-rules"]
+)
+def test_page_is_read_as_written_by_path_id_or_link(call, pages, page):
+    assert call("read_wiki_page", page=page)["content"] == pages["/Tax rules"].strip()
+
+
+def test_update_is_bound_to_the_version_that_was_read(call, sandbox, pages):
+    version = call("read_wiki_page", page="Home")["version"]
+
+    saved = call("save_wiki_page", path="Home", content="# New <b>", expected_version=version, comment="a&b")
+
+    assert (sandbox.writes[0].headers["If-Match"], sandbox.writes[0].query["comment"]) == (f'"{version}"', "a&b")
+    assert pages["/Home"] == "# New <b>"
+    assert "changed /Home since" in call.fails("save_wiki_page", path="Home", content="Other", expected_version=version)
+    assert call("save_wiki_page", path="Home", content="# New <b>", expected_version=saved["version"])["unchanged"]
+
+
+def test_edit_that_lands_just_before_ours_is_not_overwritten(call, sandbox):
+    version = call("read_wiki_page", page="Home")["version"]
+    sandbox.inject("PUT .*/pages", Outgoing(412, {"message": "Conflict"}))
+
+    assert "Read it again" in call.fails("save_wiki_page", path="Home", content="Mine", expected_version=version)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"path": "Home"}, "Pass expected_version"),
+        ({"path": "Home", "create": True}, "exists"),
+        ({"path": "Hmoe", "expected_version": "abc"}, "There is no page /Hmoe"),
+        ({"path": "New", "create": True, "wiki": "hand"}, "exact name"),
+    ],
+)
+def test_slip_never_makes_or_replaces_a_page(call, sandbox, arguments, message):
+    assert message in call.fails("save_wiki_page", content="Text", **arguments)
+    assert sandbox.writes == []
+
+
+@pytest.mark.parametrize("path", ["/Long", "/Runbooks/Database"])
+def test_saving_what_was_read_cannot_drop_the_unread_rest_or_a_masked_secret(call, sandbox, pages, path):
+    pages["/Long"] = "".join(f"Line {n}\n" for n in range(305))
+    read = call("read_wiki_page", page=path)
+
+    error = call.fails(
+        "save_wiki_page", path=path, content=read["content"] + "\nMore", expected_version=read["version"]
+    )
+
+    assert ("would be lost" if path == "/Long" else "hidden secret") in error
+    assert sandbox.writes == []
+    assert call("save_wiki_page", path=path, content="Short", expected_version=read["version"], overwrite=True)["write"]
+
+
+def test_rule_on_a_branch_holds_for_a_wiki_published_from_it(call):
+    page = {"path": "Style", "content": "Be kind.", "create": True, "wiki": "Handbook"}
+    rule = GateRule.objects.create(gate="write", mode="closed", repository="docs", branch="main")
+
+    assert call.failure("save_wiki_page", **page)["status"] == "refused"
+    rule.delete()
+    assert call("save_wiki_page", **page)["path"] == "/Style"
