@@ -114,7 +114,8 @@ def _loggable(service: Service, tool: Tool, arguments: Json) -> list[str]:
     for name, parameter in tool.parameters.items():
         if (value := arguments.get(name)) is not None:
             harmless = parameter.kind not in (str, dict) or parameter.choices or parameter.arg.name
-            shown = not parameter.arg.secret and (harmless or flag(f"{service.prefix}_LOG_CONTENT"))
+            private = parameter.arg.secret or parameter.arg.json_mask
+            shown = not private and (harmless or flag(f"{service.prefix}_LOG_CONTENT"))
             words.append(f"{name}={to_json(value)}" if shown else f"{name}.length={len(str(value))}")
     return words
 

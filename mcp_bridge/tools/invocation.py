@@ -8,7 +8,7 @@ from mcp_bridge import Json
 from mcp_bridge.calls import Call
 from mcp_bridge.errors import ToolError
 from mcp_bridge.remote.client import Client
-from mcp_bridge.remote.redaction import MASK, redact
+from mcp_bridge.remote.redaction import redact
 from mcp_bridge.tools.arguments import check_arguments, is_given
 from mcp_bridge.tools.declaration import Tool
 
@@ -33,9 +33,9 @@ class Invocation:
 
     @property
     def storable(self) -> Json:
-        secret = {name for name, parameter in self.tool.parameters.items() if parameter.arg.secret}
-        given = {name: MASK if name in secret else value for name, value in self.raw.items() if is_given(value)}
-        return dict(redact(given))
+        given = {name: value for name, value in self.raw.items() if is_given(value)}
+        own = self.tool.parameters
+        return dict(redact(given | {name: own[name].storable(given[name]) for name in own.keys() & given.keys()}))
 
     def run(self) -> Any:
         if self.tool.first_parameter is Call:

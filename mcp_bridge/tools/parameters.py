@@ -4,12 +4,14 @@ import inspect
 import json
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from datetime import UTC, datetime
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NoReturn, Union, get_args, get_origin
 
 from mcp_bridge import Json
+from mcp_bridge.remote.redaction import MASK
 
 MAX_INTEGER = 2**31 - 1
 MAX_ITEMS = 1000
@@ -28,6 +30,7 @@ class Arg:
     name: bool = False  # A name or id rather than someone's text: it is trimmed, and may be logged.
     link: str = ""  # The kind of web link that may be pasted in its place.
     secret: bool = False  # Never stored or logged.
+    json_mask: Callable[[Any], Any] | None = None  # Any JSON, as text. Never logged, and stored as this masks it.
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,9 @@ class Parameter:
         converted = [self._convert_one(item) for item in items]
         return list(dict.fromkeys(converted)) if self.arg.csv else converted
 
+    def storable(self, value: Any) -> Any:
+        return MASK if self.arg.secret else self.arg.json_mask(value) if self.arg.json_mask else value
+
     def split(self, value: Any) -> list[Any]:
         if isinstance(value, str) and isinstance(parsed := _json_or_none(value), list):
             value = parsed
@@ -94,6 +100,8 @@ class Parameter:
         if self.choices:
             chosen = [choice for choice in self.choices if _fold(choice) == _fold(str(value))]
             return chosen[0] if chosen else _refuse(f"one of {', '.join(self.choices)}", value)
+        if self.arg.json_mask and isinstance(value, dict | list):
+            return json.dumps(value)
         converted = _CONVERTERS[self.kind](value)
         if self.kind is int:
             converted = max(converted, self.arg.low) if self.arg.low is not None else converted

@@ -1,6 +1,5 @@
 """A write from call to result: plan, gate, intent, send, outcome."""
 
-import hashlib
 import json
 import re
 from collections.abc import Mapping
@@ -53,7 +52,7 @@ def run_write(invocation: Invocation, *, resending: Write | None = None, held: W
         return _report_on_rival(call, held)
     if not isinstance(plan, Plan):
         return plan
-    _refuse_stand_ins(invocation.raw)
+    refuse_stand_ins(invocation.raw)
     verdict = _verdict(invocation, plan)
     if previewing:
         return _preview(plan, verdict)
@@ -133,7 +132,7 @@ def _content(invocation: Invocation, plan: Plan[Any]) -> Json:
     }
 
 
-def _refuse_stand_ins(arguments: Json) -> None:
+def refuse_stand_ins(arguments: Json) -> None:
     text = json.dumps(arguments, ensure_ascii=False)
     if MASK in text:
         raise ToolError(
@@ -166,11 +165,10 @@ def _refuse(call: Call, write: Write, verdict: Verdict, content: Json) -> Json:
 
 
 def _fingerprint(invocation: Invocation, write: Write) -> str:
-    secret = {name for name, parameter in invocation.tool.parameters.items() if parameter.arg.secret}
+    """Keyed like the digest, since calls that differ only in a secret are different calls."""
     defaults = {name: parameter.default for name, parameter in invocation.tool.parameters.items()}
-    arguments = {name: value for name, value in (defaults | invocation.arguments).items() if name not in secret}
-    parts = [invocation.client.roots[0], write.identity, write.tool, write.target, arguments]
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()
+    parts = [invocation.client.roots[0], write.identity, write.tool, write.target, defaults | invocation.arguments]
+    return salted_hmac("call", json.dumps(parts, sort_keys=True, default=str), algorithm="sha256").hexdigest()
 
 
 def _digest(write: Write, plan: Plan[Any]) -> str:

@@ -90,7 +90,8 @@ def test_file_is_read_in_its_code_page_at_the_version_asked(call):
     assert call("read_tfvc_file", **window, changeset=103) == {
         "path": f"{PORTAL}/Invoice.cs",
         "version": 101,
-        "content": "        // Café customers pay in €.\n        public decimal Total(decimal net) => Money.Round(net * 1.2m);",
+        "content": "        // Café customers pay in €.\n"
+        "        public decimal Total(decimal net) => Money.Round(net * 1.2m);",
         "startLine": 5,
         "totalLines": 8,
         "truncated": True,

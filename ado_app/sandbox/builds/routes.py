@@ -34,7 +34,12 @@ def list_pipelines(call: Call) -> Outgoing:
 
 @route("GET", "build/definitions/{id}")
 def get_definition(call: Call) -> Json:
-    return call.org.part(Builds).definition(call.number("id"))
+    definition = call.org.part(Builds).definition(call.number("id"))
+    revision = call.number("revision", definition["revision"])
+    if not 0 < revision <= definition["revision"]:
+        refuse(404, "DefinitionNotFoundException", f"Definition {call['id']} has no revision {revision}.")
+    # The sample definitions gained their triggers in the newest revision.
+    return definition if revision == definition["revision"] else {**definition, "revision": revision, "triggers": []}
 
 
 @route("GET", "build/builds")

@@ -5,6 +5,7 @@
 
 from ado_app.sandbox.directory import BLAKE, CASEY, COLLEAGUES, ME, OTHER_PROJECT, PROJECT, SPRINT, pick
 from ado_app.sandbox.releases import launch
+from ado_app.sandbox.work_items import manual_tests
 from ado_app.sandbox.work_items.attachments import SAMPLE_FILES, sample_url
 from ado_app.sandbox.work_items.store import CRITERIA, PARENT, PRIORITY, REPRO_STEPS, WorkItems, linking, setting
 from mcp_bridge import Json
@@ -42,6 +43,7 @@ def seed(store: WorkItems) -> None:
         work = {"System.AssignedTo": person["id"], "Microsoft.VSTS.Scheduling.RemainingWork": id - 40}
         add(id, "Task", title, {**payments, **work}, 41)
     add(90, "Task", "Draft the launch plan", {}, project=OTHER_PROJECT)
+    manual_tests.seed(store)
     _add_bug_with_files(store)
     launch.seed_bug(store)
     for number, text in enumerate(DISCUSSION):
