@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from ado_app.deployment_map import file
 from ado_app.models import Deployable, Sighting
+from ado_app.models.deployments import KEYS
 from mcp_bridge import Json, logs
 from mcp_bridge.env import setting
 from mcp_bridge.errors import ToolError
@@ -48,9 +49,12 @@ class Arrival:
     stored: Deployable | None
 
     @property
-    def differences(self) -> list[tuple[str, object, object]]:
-        before, after = self.stored.as_json() if self.stored else {}, self.entry.as_json()
-        return [(key, before.get(key), after.get(key)) for key in after | before if before.get(key) != after.get(key)]
+    def differences(self) -> list[tuple[str, str, str]]:
+        def shown(entry: Deployable, field: str) -> str:
+            return "\n".join(entry.path_list) if field == "paths" else str(getattr(entry, field))
+
+        values = ((key, shown(self.stored or Deployable(), f), shown(self.entry, f)) for f, key in KEYS.items())
+        return [(key, before, after) for key, before, after in values if before != after]
 
     @property
     def action(self) -> str:

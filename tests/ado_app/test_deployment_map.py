@@ -3,7 +3,7 @@ import json
 import re
 
 import pytest
-from django.contrib.auth.models import Permission
+from django.contrib.auth.models import Group
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import call_command
 from django.urls import reverse
@@ -213,8 +213,8 @@ def test_bad_upload_is_explained(admin_client, content, message):
 
 def test_viewer_may_look_but_not_upload(client, django_user_model):
     viewer = django_user_model.objects.create(username="viewer", is_staff=True)
-    viewer.user_permissions.add(Permission.objects.get(codename="view_deployable"))
-    client.force_login(viewer, "django.contrib.auth.backends.ModelBackend")
+    viewer.groups.add(Group.objects.get_or_create(name="Viewer")[0])
+    client.force_login(viewer)
 
     assert client.get(page("glance")).status_code == 200
     assert client.post(page("upload"), {"previewed": json.dumps({"deployables": [API]})}).status_code == 403

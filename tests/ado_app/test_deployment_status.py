@@ -259,6 +259,18 @@ def test_unfinished_deployment_is_no_yes_and_an_unfinished_rollback_takes_one_aw
     assert launch(pull_request=60)["verdict"] == "unknown"
 
 
+@pytest.mark.parametrize(
+    ("stage", "verdict"), [(None, "not deployed"), ("failed", "unknown"), ("succeeded", "deployed")]
+)
+def test_canary_job_is_not_taken_for_the_whole_stage(launch, org, stage, verdict):
+    run = org.builds.queue(org.builds.definition(LAUNCH), at=ago(hours=1))
+    run.data["status"] = "inProgress"
+    run.add_job("production", "Canary", stage)
+    org.deploy(run.data, job="Canary")
+
+    assert launch(pull_request=61)["verdict"] == verdict
+
+
 def test_run_that_ships_an_older_runs_output_gets_no_yes(launch, org):
     used = {"pipeline": {"id": 602, "name": "Launch"}, "version": "Launch.602"}
     org.environments.resources[org.deploy()["id"]] = {"pipelines": {"ci": used}}

@@ -66,6 +66,10 @@ class Releases:
         for stage in self._stages:
             if stage.ends_at is not None and stage.ends_at <= time.monotonic():
                 self.finish(stage)
+                for other in self._stages:
+                    follows = any(condition["name"] == stage.data["name"] for condition in other.data["conditions"])
+                    if follows and other.release is stage.release and other.data["status"] != "inProgress":
+                        self.start(other)
         return self._stages
 
     def stage(self, release_id: int, name: str) -> Stage:

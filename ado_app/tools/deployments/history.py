@@ -9,7 +9,10 @@ from typing import Literal
 
 from ado_app.branches import full_ref
 from ado_app.places import Project
+from ado_app.tools.pipelines.reading import fetch_build
+from ado_app.tools.pipelines.timeline import FAILED, Timeline
 from mcp_bridge import Json
+from mcp_bridge.errors import ServiceError
 from mcp_bridge.text.times import parse_time
 
 MAX_PAGES = 10
@@ -87,9 +90,17 @@ def environment_history(project: Project, pipeline_id: int, environment_id: int)
             if pipeline_of(record) == pipeline_id and record.get("result") != "skipped":
                 job = (record.get("stageName"), record.get("jobName"), record.get("resourceId"))
                 runs[record["owner"]["id"]][job] = record  # A retry replaces the job's earlier attempt.
-        for id, jobs in runs.items():
-            at = max(_time(job, "finishTime", "startTime", "queueTime") for job in jobs.values())
-            yield Deployment("run", id, _outcome_of({job.get("result") for job in jobs.values()}), at)
+        ended = {
+            id: max(_time(job, "finishTime", "startTime", "queueTime") for job in jobs.values())
+            for id, jobs in runs.items()
+        }
+        for id in sorted(runs, key=ended.__getitem__, reverse=True):
+            outcome = _outcome_of({job.get("result") for job in runs[id].values()})
+            if outcome == "succeeded":
+                outcome = _outcome_of_stages(project, id, {job.get("stageName") for job in runs[id].values()})
+            yield Deployment("run", id, outcome, ended[id])
+            if outcome == "succeeded":
+                return
 
     return _read(environment_records(project, environment_id), RECORDS_A_PAGE, deployments)
 
@@ -129,6 +140,22 @@ def _outcome_of(results: set[str | None]) -> Outcome:
     if results == {"succeeded"}:
         return "succeeded"
     return "partial" if results & {"succeeded", "succeededWithIssues"} else "failed"
+
+
+def _outcome_of_stages(project: Project, run_id: int, names: set[str | None]) -> Outcome:
+    """A job has no record until it is queued, so a canary that worked looks like the whole deployment."""
+    try:
+        if fetch_build(project, run_id).get("result") == "succeeded":
+            return "succeeded"
+        records = [record.data for record in Timeline.fetch(project, run_id).records]
+    except ServiceError as error:
+        if error.status != 404:
+            raise
+        return "succeeded"  # A deleted run, whose version will be reported as unknown.
+    stages = [record for record in records if record.get("type") == "Stage" and record.get("identifier") in names]
+    if any(stage.get("state") != "completed" for stage in stages):
+        return "inProgress"
+    return "partial" if any(stage.get("result") in FAILED for stage in stages) else "succeeded"
 
 
 def _time(row: Json, *keys: str) -> datetime:
