@@ -1,3 +1,3 @@
-from mcp_bridge.admin import audit, people, profiles, rules
+from mcp_bridge.admin import audit, people, profiles, rules, waits
 
-__all__ = ["audit", "people", "profiles", "rules"]
+__all__ = ["audit", "people", "profiles", "rules", "waits"]

@@ -38,6 +38,10 @@ class Poll(Owned):
     def __str__(self) -> str:
         return self.key
 
+    @property
+    def next_poll(self) -> datetime:
+        return max(self.due, self.held_until)
+
 
 class WaitQuerySet(models.QuerySet["Wait"]):
     def open(self) -> "WaitQuerySet":

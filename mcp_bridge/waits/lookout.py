@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import partial
@@ -178,7 +179,8 @@ class Lookout:
 
         if group:
             group.busy = True
-        self._pool.submit(job)
+        with suppress(RuntimeError):  # The process is exiting, and the rows outlive it.
+            self._pool.submit(job)
 
 
 def _poll(entries: list[_Entry]) -> None:

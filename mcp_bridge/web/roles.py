@@ -24,7 +24,9 @@ DECIDE = "mcp_bridge.add_decision"
 REVIEW = "mcp_bridge.add_review"
 LOCK_DOWN = "mcp_bridge.add_lockdown"
 LIFT_LOCKDOWN = "mcp_bridge.delete_lockdown"
+CANCEL_WAIT = "mcp_bridge.change_wait"
 DUTIES = {
+    CANCEL_WAIT: {Role.APPROVER, Role.POLICY_OWNER},
     DECIDE: {Role.APPROVER},
     REVIEW: {Role.APPROVER, Role.POLICY_OWNER},
     LOCK_DOWN: {Role.APPROVER, Role.POLICY_OWNER},

@@ -16,6 +16,7 @@ from teams_app.arrivals import arrivals
 from teams_app.client import Graph
 from teams_app.conversations import Conversation, channel_to_read, chat_called
 from teams_app.history import created, position
+from teams_app.subscriptions import Subscriptions, topic_of
 from teams_app.tools import cursors
 from teams_app.tools.arguments import ChannelName, ChatName, TeamName, check_year
 from teams_app.tools.cursors import Mark
@@ -102,6 +103,8 @@ class Listener:
             pace=pace,
             default_timeout=DEFAULT_TIMEOUT,
             pinned={"since": self.start.isoformat()},
+            topics=[topic_of(self.graph, place) for place in self.places],
+            subscriber=Subscriptions(self.graph),
         )
 
     def _mark(self, place: Conversation) -> Mark:

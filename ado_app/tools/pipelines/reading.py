@@ -2,6 +2,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Annotated, TypedDict
 
+from ado_app import topics
 from ado_app.client import Ado
 from ado_app.people import display_name
 from ado_app.places import Project
@@ -90,7 +91,15 @@ def wait_for_pipeline_run(
         return Waited(run=_run(place, build, _progress(place, run_id, wanted if is_finished(build) else so_far)))
 
     url = place.url("build/builds/{}", run_id)
-    return Watch(f"run {run_id} in {place.name}", url, lambda: ado.get(url), is_finished, report, pace)
+    return Watch(
+        f"run {run_id} in {place.name}",
+        url,
+        lambda: ado.get(url),
+        is_finished,
+        report,
+        pace,
+        topics=[topics.topic(topics.RUN, run_id)],
+    )
 
 
 def is_finished(build: Json) -> bool:

@@ -1,0 +1,53 @@
+"""Who waits for what. It never shows a wait's arguments, state or result, which may hold other people's messages."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.template.response import TemplateResponse
+from django.urls import URLPattern, path
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from mcp_bridge.models import Wait
+from mcp_bridge.waits import rows
+from mcp_bridge.web.roles import CANCEL_WAIT, require
+
+MOST_SHOWN = 200
+LISTING = "mcp_bridge_wait_changelist"
+
+
+@admin.register(Wait)
+class WaitAdmin(admin.ModelAdmin[Wait]):
+    def get_urls(self) -> list[URLPattern]:
+        guarded = self.admin_site.admin_view
+        return [
+            path("", guarded(self.changelist_view), name=LISTING),
+            path("<slug:id>/cancel/", guarded(cancel), name="cancel_wait"),
+        ]
+
+    def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
+        require(request, "mcp_bridge.view_wait")
+        rows.clear_old_now_and_then()
+        waits = Wait.objects.select_related("poll").defer("arguments", "result", "poll__state")
+        page = {
+            "title": "Waits",
+            "now": timezone.now(),
+            "waits": [
+                *waits.open().order_by("-created")[:MOST_SHOWN],
+                *waits.exclude(ended=None).order_by("-ended")[:MOST_SHOWN],
+            ],
+            "total": waits.count(),
+        }
+        return TemplateResponse(request, "admin/tollbridge/waits.html", self.admin_site.each_context(request) | page)
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+
+@require_POST
+def cancel(request: HttpRequest, id: str) -> HttpResponse:
+    require(request, CANCEL_WAIT)
+    rows.end(get_object_or_404(Wait, pk=id), Wait.Status.CANCELLED)
+    return redirect(f"admin:{LISTING}")
