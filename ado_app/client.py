@@ -144,6 +144,10 @@ class Ado(Client):
         name = user.get("customDisplayName") or user["providerDisplayName"]
         return Identity(user["id"], name, identity_property(user, "Account") or user["id"])
 
+    @property
+    def routing(self) -> Json:
+        return {**super().routing, "organization": self.organization.url}
+
     def gate_scope(self) -> Scope:
         return {**super().gate_scope(), "organization": [self.organization.name, self.organization.url]}
 

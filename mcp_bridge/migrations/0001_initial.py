@@ -234,7 +234,6 @@ class Migration(migrations.Migration):
                 ('tool', models.CharField(max_length=60)),
                 ('label', models.TextField(verbose_name='waits for')),
                 ('arguments', models.TextField()),
-                ('profile', models.CharField(max_length=50)),
                 ('default_project', models.TextField(blank=True)),
                 ('identity', models.TextField()),
                 ('identity_key', models.CharField(max_length=64)),

@@ -67,7 +67,6 @@ class Wait(Owned):
     tool = models.CharField(max_length=60)
     label = models.TextField("waits for")
     arguments = models.TextField()  # Redacted JSON.
-    profile = models.CharField(max_length=50)
     default_project = models.TextField(blank=True)
     identity = models.TextField()
     identity_key = models.CharField(max_length=64)

@@ -8,9 +8,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 from urllib.parse import unquote, urlsplit
 
 from mcp_bridge import Json, logs
@@ -118,6 +119,17 @@ class Client(ABC):
 
     @abstractmethod
     def fetch_identity(self) -> Identity: ...
+
+    @property
+    def routing(self) -> Json:
+        """The arguments that lead to this profile and address from any folder."""
+        return {"profile": self.profile.name}
+
+    def renewed(self) -> Self:
+        """For a client that is kept: it takes the credential as it is now, which may be someone else's."""
+        renewed = copy(self)
+        vars(renewed).pop("_owner", None)
+        return renewed
 
     def gate_scope(self) -> Scope:
         """What every write through this client has in common, for gate rules."""

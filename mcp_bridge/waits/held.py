@@ -11,6 +11,7 @@ from typing import Any, get_origin
 from django.db import transaction
 from django.utils import timezone
 
+from mcp_bridge import Json
 from mcp_bridge.calls import Call, Caller, current_call
 from mcp_bridge.database import own_role
 from mcp_bridge.errors import SignInError, ToolError
@@ -55,6 +56,7 @@ def begin(invocation: Invocation, watch: Watch[Any], seconds: float, wanted_for:
     """Store a new wait, on the poll that its identity already has for the resource if there is one."""
     client, call = invocation.client, invocation.call
     who, account, owner = identity_key(client), client.identity().account, own_role()
+    arguments = json.dumps(_portable(invocation) | redact(watch.pinned))
     with transaction.atomic():
         now = timezone.now()
         poll, _ = Poll.objects.select_for_update().get_or_create(owner=owner, key=_digest(who, watch.resource))
@@ -65,8 +67,7 @@ def begin(invocation: Invocation, watch: Watch[Any], seconds: float, wanted_for:
             service=call.service.key,
             tool=invocation.tool.name,
             label=as_metadata(watch.label),
-            arguments=json.dumps(invocation.storable | redact(watch.pinned)),
-            profile=client.profile.name,
+            arguments=arguments,
             default_project=client.profile.default_project,
             identity=as_metadata(account),
             identity_key=who,
@@ -86,9 +87,7 @@ def reconnect(wait: Wait) -> Invocation:
     tool = service.tools.get(wait.tool)
     if tool is None or not is_wait(tool):
         raise ToolError(f"{wait.tool} is not a wait that this version of Tollbridge knows.")
-    arguments = {**json.loads(wait.arguments), "profile": wait.profile}
-    arguments.pop("repo_path", None)  # It chose the profile and the project, on a disk that may not be this one.
-    invocation = Invocation(Call(service, Caller(wait.client)), tool, arguments)
+    invocation = Invocation(Call(service, Caller(wait.client)), tool, json.loads(wait.arguments))
     invocation.client.profile.default_project = wait.default_project
     check_identity(wait, invocation.client)
     return invocation
@@ -106,13 +105,20 @@ def rebuild(wait: Wait) -> Held:
 
 
 def check_identity(wait: Wait, client: Client) -> None:
-    # A client remembers who it was when it was made, and someone else may have signed in since.
-    if identity_key(type(client)(client.service, client.profile)) != wait.identity_key:
+    if identity_key(client.renewed()) != wait.identity_key:
         raise OtherIdentity
 
 
 def identity_key(client: Client) -> str:
     return _digest(client.service.key, client.roots[0].lower(), client.identity().id)
+
+
+def _portable(invocation: Invocation) -> Json:
+    """The call's arguments with links and local folders resolved, since another machine may make it again."""
+    service = invocation.call.service
+    expanded = service.expand_links(invocation.tool, dict(invocation.raw))
+    own = {name: value for name, value in expanded.items() if name not in service.routing_arguments}
+    return Invocation(invocation.call, invocation.tool, own | invocation.client.routing).storable
 
 
 def _digest(*parts: str) -> str:
