@@ -71,5 +71,9 @@ def text_of(content: bytes, path: str, encoding: str = "utf-8") -> str:
     return text
 
 
+def encoding_note(*texts: str) -> str | None:
+    return "Not valid UTF-8: \ufffd stands for bytes that could not be read." if "\ufffd" in "".join(texts) else None
+
+
 def binary_file(path: str) -> ToolError:
     return ToolError(f"{path} is a binary file, so it cannot be shown as text.")

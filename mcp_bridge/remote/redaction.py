@@ -32,9 +32,10 @@ _SHAPES = [
         (("private key-----",), r"PRIVATE KEY-----\s*((?:[A-Za-z0-9+/=]{16,}(?:\s|\\n)*)+)"),
     ]
 ]
-_NAME_HINTS = ("passw", "pwd", "passphrase", "secret", "token", "key", "connection", "credential")
-_SHAPES += [
-    (_NAME_HINTS, re.compile(pattern, re.IGNORECASE))
+# These are slow, so they run only on text whose lower case holds a whole credential-like name.
+_ANY_NAME = re.compile(_NAME)
+_NAMED_SHAPES = [
+    re.compile(pattern, re.IGNORECASE)
     for pattern in [
         # A quoted literal, a connection string's part, then a bare value that does not read as code.
         rf"""{_NAME}\\?["']?(?:\s?[:=]\s?|\s)\\?["']{_VALUE}((?=[^\s"']{{0,200}}[\d!@#])[^\s"'\\]{{6,}})""",
@@ -72,6 +73,9 @@ def redact_text(text: str) -> str:
             if hint in lowered:
                 text = shape.sub(_mask_group, text)
                 break
+    if _ANY_NAME.search(lowered):
+        for shape in _NAMED_SHAPES:
+            text = shape.sub(_mask_group, text)
     return text
 
 

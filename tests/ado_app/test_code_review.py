@@ -117,6 +117,17 @@ def test_diff_hides_secrets_and_hidden_characters_and_keeps_its_numbers(call, re
     assert diff["hiddenCharactersRemoved"] == 2
 
 
+def test_change_that_text_cannot_show_is_not_passed_over(call, review):
+    review.push("Add", {"/old.txt": "café".encode("cp1252"), "/marked.txt": "a"})
+    review.push("Edit", {"/old.txt": "cafè".encode("cp1252"), "/marked.txt": "\ufeffa"})
+
+    files = by_path(call("get_pull_request_diff", id=77, since_iteration=2))
+
+    assert "Not valid UTF-8" in files["/old.txt"]["note"]
+    assert "encoding" in files["/marked.txt"]["note"]
+    assert "Not valid UTF-8" in call("read_repo_file", repo="web", ref="fix/rounding", path="old.txt")["note"]
+
+
 def test_outage_is_an_error_and_never_an_empty_diff(call, sandbox):
     sandbox.inject("/blobs/", Outgoing(503, {"message": "Down"}), times=99)
 

@@ -78,6 +78,16 @@ def test_error_buried_under_clean_up_is_shown(call, red, error, issues, distance
     assert failed["logTail"].count("\n") == 4
 
 
+def test_failing_clean_up_does_not_hide_the_marked_error(call, red):
+    issue = {"message": "Bad tax", "data": {"logFileLineNumber": "1"}}
+    fail_with(red, ["##[error]Bad tax", *CLEAN_UP, "ERROR: no such container"], issue)
+
+    [failed] = call("get_pipeline_run", run_id=812)["failedSteps"]
+
+    assert failed["logAroundError"].startswith("##[error]Bad tax")
+    assert "no such container" in failed["logTail"]
+
+
 def test_log_without_any_sign_of_an_error_keeps_its_whole_tail(call, red):
     fail_with(red, ["0 errors, 0 failed", *CLEAN_UP])
 

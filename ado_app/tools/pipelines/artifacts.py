@@ -39,7 +39,7 @@ def download_artifact(ado: Ado, run_id: RunId, name: Name, project: ProjectName 
         return downloads.save(f"{name}-{run_id}.zip", chunks, max_bytes=MAX_ARTIFACT_BYTES)
 
     if kind == "PipelineArtifact":  # It is on a host that never gets the credential.
-        path = stream_signed(_signed_url(place, run_id, name), ARTIFACT_HOSTS, save, MAX_ARTIFACT_BYTES)
+        path = stream_signed(ado, _signed_url(place, run_id, name), save, MAX_ARTIFACT_BYTES, ARTIFACT_HOSTS)
     elif kind == "Container":
         request = Request("GET", url, {"artifactName": name}, headers={"Accept": "application/zip"})
         path = ado.stream(request, save, MAX_ARTIFACT_BYTES)

@@ -38,8 +38,10 @@ def explain(ado: Ado, url: str, step: Record, count: int, line_count: int | None
     # An error that the timeline quotes but does not place is nearly always in the tail, so that is read first.
     at_once = bool(marked or not telling)
     tail, earlier = together(lambda: logs.tail(ado, url, count, line_count), lambda: look_back() if at_once else "")
-    if not isinstance(tail, Clipped) or any(map(_tells_the_cause, tail.split("\n"))):
+    if not isinstance(tail, Clipped):
         return {"logTail": tail}
+    if any(map(_tells_the_cause, tail.split("\n"))):  # Clean-up can fail too, so a marked error is still shown.
+        return {"logAroundError": earlier if marked else None, "logTail": tail}
     if not (earlier := earlier if at_once else look_back()):
         return {"logTail": tail}
     return {"logAroundError": earlier, "logTail": Clipped("\n".join(tail.split("\n")[-SHORT_TAIL:]))}

@@ -3,7 +3,7 @@ from typing import Annotated
 from ado_app.client import Ado
 from ado_app.places import Repo
 from ado_app.tools.arguments import ProjectName, RepoName
-from ado_app.tools.files import MAX_CHILDREN, MAX_FILE_BYTES, Lines, text_of
+from ado_app.tools.files import MAX_CHILDREN, MAX_FILE_BYTES, Lines, encoding_note, text_of
 from ado_app.tools.repos.diffs import fetch_bytes
 from ado_app.tools.repos.versions import resolve_commit, rooted, version_query
 from mcp_bridge import Json, downloads
@@ -52,7 +52,8 @@ def _file(repo: Repo, item: Json, lines: Lines) -> Json:
     request = Request("GET", repo.url("blobs/{}", item["objectId"]), {"resolveLfs": True})
     content = fetch_bytes(repo, request, MAX_FILE_BYTES)
     if not (kind := downloads.image_type(content)):
-        return dict(lines.of(text_of(content, item["path"])))
+        text = text_of(content, item["path"])
+        return {**lines.of(text), "note": encoding_note(text)}
     if len(content) > MAX_IMAGE_BYTES:
         raise ToolError(f"{item['path']} is an image of {len(content):,} bytes; the limit is {MAX_IMAGE_BYTES:,}.")
     return {"image": Image(content, kind)}

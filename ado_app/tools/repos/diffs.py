@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from typing import Annotated, TypedDict
 
 from ado_app.places import Repo
-from ado_app.tools.files import text_of
+from ado_app.tools.files import encoding_note, text_of
 from ado_app.tools.repos.hunks import numbered_diff
 from ado_app.tools.repos.versions import rooted, version_query
 from mcp_bridge import Json
@@ -168,6 +168,9 @@ def _compare(repo: Repo, file: ChangedFile, context: int) -> tuple[FileDiff, lis
         if isinstance(error, SignInError | Unavailable) or (isinstance(error, ServiceError) and error.status != 404):
             raise
         return {**file.heading, "note": f"Not compared. {error}"}, []
-    endings_differ = before and after and ("\r\n" in before) != ("\r\n" in after)
-    note = "Line endings changed." if endings_differ or (not rows and before != after) else None
+    note = encoding_note(before, after)
+    if (before and after and ("\r\n" in before) != ("\r\n" in after)) or (not rows and before != after):
+        note = f"Line endings changed. {note or ''}".strip()
+    elif not rows and file.kind == "edit":
+        note = note or "Only its encoding or its mode changed."
     return {**file.heading, "note": note}, [clip(row, MAX_LINE_SHOWN) for row in rows]
