@@ -5,12 +5,12 @@ import mimetypes
 import re
 from pathlib import PurePosixPath
 from typing import TypedDict
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 from mcp_bridge import Json, downloads
 from mcp_bridge.errors import Cancelled, ToolError
-from mcp_bridge.remote import transport
 from mcp_bridge.remote.messages import Request, fill
+from mcp_bridge.remote.signed import stream_signed
 from mcp_bridge.tools.declaration import tool
 from mcp_bridge.tools.results import Rows
 from teams_app.client import Graph
@@ -108,12 +108,4 @@ def _file(graph: Graph, attachment: Json) -> bytes:
     if reply.status != 302:
         return reply.content
     # Graph names an address that is already authorized. It gets no token.
-    location = reply.headers.get("Location", "")
-    if not location.startswith("https://") and urlsplit(location)[:2] != urlsplit(graph.roots[0])[:2]:
-        raise ToolError("Graph sent the download to an address without TLS.")
-    reply = transport.read_reply(
-        transport.open_response(Request("GET", location, headers=ANYTHING), {}, graph.network), MAX_BYTES
-    )
-    if reply.status != 200:
-        raise ToolError(f"The file's host answered {reply.status}.")
-    return reply.content
+    return stream_signed(graph, reply.headers.get("Location", ""), b"".join, MAX_BYTES)
