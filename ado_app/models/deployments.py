@@ -101,12 +101,19 @@ class Deployable(Setting):
 class Sighting(models.Model):
     """The last answer about a deployable. The admin holds no credential, so this is what it can show."""
 
+    written_by_servers = True  # Also in a shared database. It is only ever shown, and decides nothing.
+
     fingerprint = models.CharField(max_length=64, primary_key=True)
     checked = models.DateTimeField()
     status = models.JSONField()
 
     def __str__(self) -> str:
         return f"{self.status.get('name')} at {self.checked}"
+
+    @property
+    def link(self) -> str:
+        url = str(self.status.get("webUrl"))
+        return url if url.startswith(("https://", "http://")) else ""
 
     @property
     def deployed(self) -> datetime | None:

@@ -18,6 +18,7 @@ from mcp_bridge import logs
 from mcp_bridge.errors import ToolError
 from mcp_bridge.models import AuditEvent
 from mcp_bridge.sandbox.wire import Outgoing
+from mcp_bridge.team.grants import statements
 
 SHOP = {"name": "shop", "releaseDefinition": "Web", "environment": "Production"}
 API = {"name": "api", "pipeline": "API", "environment": "production", "branch": "main"}
@@ -239,3 +240,10 @@ def test_page_shows_what_was_last_seen_until_the_entry_changes(admin_client, cal
         assert expected in shown.replace("\xa0", " ")
     Deployable.objects.filter(name="shop").update(environment="Staging")
     assert "Release 40" not in admin_client.get(page("glance")).text
+
+
+def test_team_members_may_record_what_they_saw_but_not_edit_the_map():
+    granted = list(statements("developers"))
+
+    assert 'GRANT SELECT, INSERT, UPDATE ON ado_app_sighting TO "developers"' in granted
+    assert 'GRANT SELECT ON ado_app_deployable TO "developers"' in granted
