@@ -11,7 +11,6 @@ from ado_app.addresses import Organization
 from ado_app.tools.api_request.address import Address
 from mcp_bridge.errors import ToolError
 from mcp_bridge.sandbox.wire import Outgoing
-from tests.support.leaks import everything_stored
 
 KEY = "cGxhbnRlZGtleWxpbmUxMjM0"
 
@@ -147,7 +146,7 @@ def test_any_accepted_path_stays_in_the_organization_and_is_sent_as_judged(start
         "Fabrikam/_apis/alert/repositories/web/alerts/2?expand=validationFingerprint",
     ],
 )
-def test_planted_secrets_are_masked(get, path):
+def test_planted_secrets_are_masked(get, path, everything_stored):
     shown = json.dumps(get(path))
 
     assert "[redacted]" in shown

@@ -9,7 +9,6 @@ from ado_app.service import SERVICE
 from ado_app.tools.api_request.tools_by_route import TYPED_READS, TYPED_WRITES
 from mcp_bridge.models import GateRule
 from tests.examples import examples_for
-from tests.support.leaks import everything_stored
 
 pytestmark = pytest.mark.usefixtures("open_gates")
 
@@ -61,6 +60,9 @@ def test_patch_is_sent_as_json_patch_even_when_given_as_a_list(call, sandbox):
         ("APPROVE", ("PATCH", "_apis/git/pullrequests/+77", {"autoCompleteSetBy": {"id": "me"}})),
         ("APPROVE", ("PATCH", "Fabrikam/_apis/alert/repositories/web/alerts/1", {"state": "dismissed"})),
         ("APPROVE", ("POST", "_apis/Contribution/HierarchyQuery", {})),
+        ("APPROVE", ("PATCH", PULL, {"targetRefName": "refs/heads/main"})),
+        ("APPROVE", ("PATCH", PULL, {"isDraft": "False"})),
+        ("DELETE", ("PATCH", PULL, {"status": "completed"})),
         ("DELETE", ("DELETE", "_apis/wit/workitems/42")),
         ("DELETE", ("POST", "_apis/wit/WorkItemsDelete", {"ids": [42]})),
         ("DELETE", ("PATCH", "_apis/wit/recyclebin/42", {"IsDeleted": "true"})),
@@ -99,6 +101,7 @@ def test_write_that_a_typed_tool_makes_needs_only_that_tools_gate(gate, monkeypa
         ("PATCH", PULL, {"status": "completed", "completionOptions": {"BypassPolicy": True}}),
         ("POST", "Fabrikam/_apis/pipelines/1/runs", {"yamlOverride": "steps: []"}),
         ("PATCH", f"{EDIT[1]}?bypassRules=true", PATCH),
+        (*DEPLOY[:2], {"status": "canceled"}),
         ("DELETE", "_apis/wit/workitems/42?destroy=true"),
         batch(EDIT, ("POST", "_apis/wit/fields", {"name": "x"})),
     ],
@@ -127,6 +130,11 @@ def test_held_write_is_sent_once_approved(call, sandbox, approve):
         ({"tool": "deploy_release"}, ("POST", "Fabrikam/_apis/release/releases", {"definitionId": 1})),
         ({"tool": "complete_pull_request"}, ("PATCH", PULL, {"status": "completed"})),
         ({"project": "Tailspin"}, ("PATCH", "Fabrikam/_apis/wit/workitems/90", PATCH)),
+        ({"repository": "web"}, (*EDIT[:2], [{"op": "add", "path": "/relations/-", "value": {}}])),
+        (
+            {"tool": "delete_work_item"},
+            (*EDIT[:2], [{"op": "add", "path": "/fields/System.TeamProject", "value": "x"}]),
+        ),
         ({"branch": "main"}, ("POST", "Fabrikam/_apis/build/builds", {"definition": {"id": 1}})),
     ],
     ids=str,
@@ -191,8 +199,7 @@ def test_write_that_could_be_read_two_ways_is_refused(call, sandbox, given, mess
     assert sandbox.requests == []
 
 
-def test_secret_in_a_body_is_sent_but_never_stored(call, sandbox, monkeypatch):
-    monkeypatch.setenv("ADO_MCP_LOG_CONTENT", "true")
+def test_secret_in_a_body_is_sent_but_never_stored(call, sandbox, monkeypatch, everything_stored):
     library = sandbox.world.part(Library)
     group = {name: library.groups[1][name] for name in ("name", "variableGroupProjectReferences")}
     write = arguments(

@@ -25,13 +25,25 @@ def test_classic_definition_shows_how_it_builds_and_no_secret(call):
     ]
     assert found["variableGroups"] == [{"id": 3, "name": "Portal settings"}]
     assert found["triggers"][0]["paths"] == [f"+{PORTAL}", f"-{PORTAL}/Docs"]
-    assert found["triggers"][1]["schedules"][0]["days"] == "monday, tuesday, wednesday, thursday, friday"
+    assert found["triggers"][1]["schedules"][0] == {
+        "days": "all",
+        "at": "03:00",
+        "timeZone": "UTC",
+        "branches": ["+$/Tailspin"],
+    }
     assert found["phases"][0]["steps"][0] == {
         "name": "Restore packages",
         "task": "NuGetCommand@2.*",
         "inputs": {"command": "restore", "apiKey": "[redacted]"},
     }
     assert "planted" not in str(found)
+
+
+def test_days_that_come_as_bits_are_named(call, sandbox):
+    triggers = [{"triggerType": "schedule", "schedules": [{"daysToBuild": 65}]}]
+    sandbox.inject("build/definitions/1", Outgoing(200, {"id": 1, "name": "Weekly", "triggers": triggers}))
+
+    assert call("get_build_definition", definition="1")["triggers"][0]["schedules"][0]["days"] == "monday, sunday"
 
 
 def test_yaml_definition_names_its_file_without_reading_the_task_catalogue(call, sandbox):

@@ -2,7 +2,6 @@ import pytest
 
 from ado_app.sandbox.library import Library
 from mcp_bridge.models import GateRule
-from tests.support.leaks import everything_stored
 
 pytestmark = pytest.mark.usefixtures("open_gates")
 
@@ -38,9 +37,8 @@ def test_saving_one_variable_leaves_every_other_as_it_was(call, sandbox, groups)
     assert call("save_variable_group", **SHOP, set={"Retries": "3"})["unchanged"]
 
 
-def test_secret_reaches_the_service_and_nowhere_else(call, groups, approve, monkeypatch):
+def test_secret_reaches_the_service_and_nowhere_else(call, groups, approve, monkeypatch, everything_stored):
     monkeypatch.setenv("ADO_MCP_ALLOW_WRITE", "confirm")
-    monkeypatch.setenv("ADO_MCP_LOG_CONTENT", "true")
     values = {"signing": "planted", "Pin": {"value": "planted1", "isSecret": True}, "DbPassword": "planted2"}
 
     results = [

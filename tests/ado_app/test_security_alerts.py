@@ -1,7 +1,6 @@
 import pytest
 
 from mcp_bridge.models import GateRule
-from tests.support.leaks import everything_stored
 
 DISMISS = {"repo": "web", "alert_id": 2, "state": "dismissed", "reason": "acceptedRisk", "comment": "Rotated"}
 
@@ -33,7 +32,7 @@ def test_alert_is_read_from_its_link(call):
     assert "not found" in call.fails("get_security_alert", repo="api", alert_id=3)
 
 
-def test_dismiss_and_reopen_without_any_part_of_the_secret(call, open_gates):
+def test_dismiss_and_reopen_without_any_part_of_the_secret(call, open_gates, everything_stored):
     results = [call("list_security_alerts", repo="web"), call("get_security_alert", repo="web", alert_id=2)]
     dismissed = call("update_security_alert", **DISMISS)
 

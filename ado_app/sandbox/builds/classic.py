@@ -29,7 +29,7 @@ def seed(builds: Builds, org: Organization) -> None:
     variables = {"BuildConfiguration": {"value": "Release", "allowOverride": True}}
     variables |= plain(FeedToken="planted-build-token") | secret(Certificate="planted-build-secret")
     nightly = {
-        "daysToBuild": 31,
+        "daysToBuild": "all",
         "startHours": 3,
         "startMinutes": 0,
         "timeZoneId": "UTC",

@@ -23,6 +23,8 @@ _OPAQUE = re.compile(r"contribution|\$batch|^[0-9a-f-]{32,}(?:/|$)")
 _APPROVES = re.compile(r"approval|manualintervention|/(?:reviewers|statuses|gates|checks)(?:/|$)|^alert/")
 # The whole of a variable group is replaced, which removes any variable that is left out.
 _DELETES = re.compile(r"^(?:DELETE |PUT distributedtask/variablegroups)|workitemsdelete")
+_ONE_PULL_REQUEST = re.compile(r"(?:pullrequests|codereview/reviews)/[^/]+$")
+_MOVES_A_WORK_ITEM = re.compile(r"teamproject|area|/fields/-?[0-9]")  # A field also answers to its number.
 _COMMIT = re.compile(r"(?!0+$)[0-9a-f]{40}", re.IGNORECASE)
 _NO_COMMIT = "0" * 40
 
@@ -32,12 +34,14 @@ class Needs:
     gates: set[str] = field(default_factory=set)  # Besides write.
     tools: set[str] = field(default_factory=set)  # Whose rules hold for it.
     untyped: bool = False  # No typed tool makes this write.
+    moves: bool = False  # It may take something out from under a rule.
     beyond_work_tracking: bool = False
 
     def add(self, other: "Needs") -> None:
         self.gates |= other.gates
         self.tools |= other.tools
         self.untyped |= other.untyped
+        self.moves |= other.moves
         self.beyond_work_tracking |= other.beyond_work_tracking
 
     @property
@@ -45,7 +49,7 @@ class Needs:
         """Not even the project in the path is taken on trust: the service finds most things by id alone."""
         anywhere = dict.fromkeys(ALL_DIMENSIONS if self.beyond_work_tracking else WORK_DIMENSIONS, UNKNOWN)
         as_typed_tools: list[Scope] = [{**anywhere, "tool": [name]} for name in sorted(self.tools)]
-        return [{**anywhere, "tool": UNKNOWN} if self.untyped else anywhere, *as_typed_tools]
+        return [{**anywhere, "tool": UNKNOWN} if self.untyped or self.moves else anywhere, *as_typed_tools]
 
 
 def needs_of(organization: Organization, method: str, address: Address, body: Any) -> Needs:
@@ -64,16 +68,33 @@ def needs_of(organization: Organization, method: str, address: Address, body: An
         needs.untyped = not as_typed or _goes_beyond_its_tool(route, body)
     else:
         needs.untyped = True
-    if opaque := bool(_OPAQUE.search(route) or (not route.isascii() and not typed)):
-        needs.beyond_work_tracking = True
-    completes = _completes_a_pull_request(route, body)
-    if completes:
-        needs.tools.add("complete_pull_request")
-    if opaque or completes or _APPROVES.search(route) or _says(body, "vote"):
+    _add_by_content(needs, route, body)
+    opaque = _OPAQUE.search(route) or not (typed or route.isascii())
+    if opaque or _APPROVES.search(route):
         needs.gates.add("approve")
-    if opaque or _DELETES.search(f"{method} {route}") or _says(body, "isdeleted") or _deletes_a_ref(route, body):
+    if opaque or _DELETES.search(f"{method} {route}"):
         needs.gates.add("delete")
     return needs
+
+
+def _add_by_content(needs: Needs, route: str, body: Any) -> None:
+    """A typed tool reads the target to see whether these apply. Here they are taken to."""
+    top = folded(body)
+    patched = " ".join(str(value).lower() for name, value in members(body) if name == "path")
+    needs.moves = bool(_MOVES_A_WORK_ITEM.search(patched))
+    needs.beyond_work_tracking |= "relations" in patched  # A linked item can satisfy a pull request's policy.
+    if _ONE_PULL_REQUEST.search(route):
+        needs.moves = "targetrefname" in top
+        if needs.moves or top.get("isdraft", True) is not True:  # If auto-complete is set, it may then merge.
+            needs.gates.add("approve")
+    if _completes_a_pull_request(route, body):
+        needs.tools.add("complete_pull_request")
+        keeps_its_branch = folded(top.get("completionoptions")).get("deletesourcebranch") is False
+        needs.gates |= {"approve"} if keeps_its_branch else {"approve", "delete"}
+    if _says(body, "vote"):
+        needs.gates.add("approve")
+    if _says(body, "isdeleted") or "isdeleted" in patched or _deletes_a_ref(route, body):
+        needs.gates.add("delete")
 
 
 def _of_batch(organization: Organization, parts: Any) -> Needs:
@@ -97,15 +118,12 @@ def _of_batch(organization: Organization, parts: Any) -> Needs:
 
 
 def _says(body: Any, name: str) -> bool:
-    """Whether it sets this anywhere, as a member or through a JSON Patch path, to anything but "no"."""
-    return any(
-        (known == name and value not in (False, None)) or (known == "path" and str(value).lower().endswith(f".{name}"))
-        for known, value in members(body)
-    )
+    """Whether it sets this, at any depth, to anything but "no"."""
+    return any(known == name and value not in (False, None) for known, value in members(body))
 
 
 def _completes_a_pull_request(route: str, body: Any) -> bool:
-    if not re.search(r"(?:pullrequests|codereview/reviews)(?:/[^/]+)?$", route):
+    if not (_ONE_PULL_REQUEST.search(route) or route.endswith("/pullrequests")):
         return False
     harmless_status = str(folded(body).get("status", "active")).lower() in ("active", "abandoned")
     return not harmless_status or _says(body, "autocompletesetby") or _says(body, "completionoptions")
@@ -127,4 +145,6 @@ def _goes_beyond_its_tool(route: str, body: Any) -> bool:
         )
     if _completes_a_pull_request(route, body):
         return _says(body, "bypasspolicy") or _says(body, "autocompleteignoreconfigids")
+    if re.fullmatch(r"release/releases/.+|build/builds/\d+", route):  # The tools only deploy, cancel and retry.
+        return str(folded(body).get("status", "cancelling")).lower() not in ("inprogress", "cancelling")
     return _says(body, "vote") and "/reviewers/" not in route

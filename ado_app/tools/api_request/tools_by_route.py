@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 REPOSITORY = r"git/repositories/[^/]+"
 PULL_REQUEST = rf"{REPOSITORY}/pullrequests/\d+"
-WORK_ITEM_EDITORS = "update_work_item update_work_items link_work_items add_attachment save_test_case undo_write"
+WORK_ITEM_EDITORS = (
+    "update_work_item update_work_items link_work_items add_attachment save_test_case create_pull_request undo_write"
+)
 
 
 @dataclass(frozen=True)

@@ -83,7 +83,7 @@ def save_variable_group(
         "variables": variables,
         "variableGroupProjectReferences": references,
     }
-    method, url = ("POST", ado.url(ROUTE)) if create else ("PUT", ado.url(ROUTE + "/{}", stored["id"]))
+    method, url = ("POST", _write_url(place)) if create else ("PUT", _write_url(place, stored["id"]))
     request = Request(method, url, body=body)
 
     def report(replies: Sequence[Reply]) -> Group:
@@ -108,10 +108,16 @@ def delete_variable_group(ado: Ado, group: GroupName, project: ProjectName = Non
     return Plan(
         _target(place, stored),
         [Change("Variables", listed(stored.get("variables") or ()), None)],
-        [Step(Request("DELETE", ado.url(ROUTE + "/{}", stored["id"]), {"projectIds": place.id}))],
+        [Step(Request("DELETE", _write_url(place, stored["id"]), {"projectIds": place.id}))],
         lambda _: Group(id=stored["id"], name=stored["name"], deleted=True, stillIn=others),
         check="Look for it with list_variable_groups.",
     )
+
+
+def _write_url(project: Project, *id: int) -> str:
+    """Groups belong to the organization, except on Server 2019."""
+    under = [project.name] if project.ado.version == "5.0" else []
+    return project.ado.url(ROUTE + "/{}" * len(id), *id, under=under)
 
 
 def _groups(project: Project) -> Iterator[Json]:
