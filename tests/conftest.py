@@ -8,4 +8,5 @@ pytest_plugins = [
     "tests.support.proxy",
     "tests.support.waits",
     "tests.support.approvals",
+    "tests.support.leaks",
 ]
