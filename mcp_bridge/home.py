@@ -53,24 +53,26 @@ def saved_settings(home: Path) -> dict[str, str]:
 def secret_key(home: Path) -> str:
     path = home / "secret-key"
     if not path.exists():
-        with _private_draft(path, secrets.token_urlsafe(48)) as draft, suppress(FileExistsError):
+        with private_draft(path, secrets.token_urlsafe(48)) as draft, suppress(FileExistsError):
             os.link(draft, path)  # Unlike a rename, this keeps the key of whichever first start won.
     return path.read_text(encoding="utf-8")
 
 
 def write_private(path: Path, text: str) -> None:
     """Replace a file in one step with one that only its owner can read."""
-    with _private_draft(path, text) as draft:
+    with private_draft(path, text) as draft:
         draft.replace(path)
 
 
 @contextmanager
-def _private_draft(path: Path, text: str) -> Iterator[Path]:
+def private_draft(path: Path, text: str) -> Iterator[Path]:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     descriptor, name = tempfile.mkstemp(dir=path.parent)
     try:
         with os.fdopen(descriptor, "w", encoding="utf-8", newline="") as draft:
             draft.write(text)
+            draft.flush()
+            os.fsync(descriptor)
         yield Path(name)
     finally:
         Path(name).unlink(missing_ok=True)

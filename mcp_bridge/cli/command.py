@@ -8,7 +8,7 @@ from typing import Any
 from django.core.management.base import BaseCommand
 
 from mcp_bridge import VERSION, logs
-from mcp_bridge.cli import auth, call, config, selftest
+from mcp_bridge.cli import auth, call, config, install, selftest
 from mcp_bridge.cli.verbs import add_verbs
 from mcp_bridge.database import ensure_database
 from mcp_bridge.env import setting
@@ -18,7 +18,13 @@ from mcp_bridge.tools.listing import chosen_tools
 
 class ServerCommand(BaseCommand):
     service: Service
-    verbs: dict[str, ModuleType] = {"auth": auth, "selftest": selftest, "call": call, "config": config}
+    verbs: dict[str, ModuleType] = {
+        "auth": auth,
+        "selftest": selftest,
+        "call": call,
+        "install": install,
+        "config": config,
+    }
     requires_system_checks = []
     suppressed_base_arguments = {
         *("--verbosity", "--settings", "--pythonpath", "--traceback", "--no-color", "--force-color")

@@ -1,18 +1,23 @@
-"""Check the database, settings, sign-in and one real call, and name the first thing that is wrong."""
+"""Check the settings, database, sign-in, one real call and the worker, and name the first thing that is wrong."""
 
+import os
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
+from django.conf import settings
 from django.db import connection
 
 from mcp_bridge.database import ensure_database
+from mcp_bridge.env import setting
+from mcp_bridge.errors import ToolError
 from mcp_bridge.remote import credentials
 from mcp_bridge.remote.redaction import redact_text
 from mcp_bridge.service import Service
 from mcp_bridge.tools.dispatch import as_tool_error
+from mcp_bridge.waits import broker
 
-STAGES = ("database", "settings", "sign-in", "service")
+STAGES = ("settings", "database", "profile", "sign-in", "service", "worker")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -30,11 +35,29 @@ def run(service: Service, options: Namespace) -> None:
 
 
 def _findings(service: Service, profile: str | None) -> Iterator[str]:
+    yield _settings(service)
     ensure_database()
     yield f"{connection.vendor}, {connection.settings_dict['NAME']}"
     client = service.connect({"profile": profile})
-    yield f"profile {client.profile.name}, {client.roots[0]}"
+    yield f"{client.profile.name}, {client.roots[0]}"
     credentials.authorization(client)
     yield ("\n" + " " * 16).join([client.profile.get_auth_display(), *client.describe_sign_in()])
     identity = client.fetch_identity()
     yield f"{service.title} knows you as {identity.name} ({identity.account})"
+    yield _worker()
+
+
+def _settings(service: Service) -> str:
+    for name in sorted(os.environ):
+        if name.startswith(("TOLLBRIDGE_", f"{service.prefix}_")):
+            setting(name)  # Refuses a placeholder that was never filled in.
+    broker.url()
+    return f"home {settings.HOME}"
+
+
+def _worker() -> str:
+    if not broker.url():
+        return "none needed: without TOLLBRIDGE_REDIS_URL each server polls for its own waits"
+    if not (alive := broker.workers_alive()):
+        raise ToolError("Redis answers, but no worker does. Start `tollbridge worker`; until then each server polls.")
+    return ", ".join(alive)

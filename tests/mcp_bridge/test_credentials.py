@@ -11,8 +11,10 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import parse_qsl, urlsplit
 
 import pytest
+import requests
 import trustme
 from django.conf import settings
 
@@ -51,6 +53,24 @@ def stale_sign_in(sandbox, login):
 
 def refreshes(login):
     return [grant for grant in login.world.grants if grant["grant_type"] == "refresh_token"]
+
+
+def test_browser_sign_in(call, login, monkeypatch):
+    def person_signs_in(address):
+        asked = dict(parse_qsl(urlsplit(address).query))
+        login.world.nonce = asked["nonce"]
+        answer = {"code": "granted", "state": asked["state"]}
+        threading.Thread(target=requests.post, args=[asked["redirect_uri"], answer]).start()
+        return True
+
+    monkeypatch.setattr("webbrowser.open", person_signs_in)
+    monkeypatch.setenv("no_proxy", "localhost")
+    login.use(SERVICE, "browser")
+
+    entra.sign_in(SERVICE.connect({}), print)
+
+    assert call("ado_auth_status")["account"] == ACCOUNT
+    assert login.world.grants[0]["code"] == "granted"
 
 
 def test_client_secret(call, login):

@@ -1,0 +1,25 @@
+import sys
+from argparse import ArgumentParser
+from typing import Any
+
+from django.core.management.base import BaseCommand
+
+from mcp_bridge.database import ensure_database
+from mcp_bridge.registration.clients import user_clients
+from mcp_bridge.registration.machine import set_up
+
+
+class Command(BaseCommand):
+    help = "Register both servers with the MCP clients on this machine."
+    requires_system_checks = []
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--client", action="append", default=[], choices=user_clients(), help="only this one")
+        parser.add_argument("--yes", action="store_true", help="do not ask first")
+        parser.add_argument("--dry-run", action="store_true", help="show the changes, and write nothing")
+        parser.add_argument("--force", action="store_true", help="replace another server that has one of our names")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        ensure_database()
+        if not set_up(only=options["client"], yes=options["yes"], dry_run=options["dry_run"], force=options["force"]):
+            sys.exit(1)

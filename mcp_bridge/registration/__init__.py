@@ -1,0 +1,1 @@
+"""Registering the servers with MCP clients."""

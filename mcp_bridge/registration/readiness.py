@@ -1,0 +1,59 @@
+"""What a server needs from its environment, and what it still lacks. Nothing here uses the network."""
+
+import re
+
+from mcp_bridge.env import raw_setting, setting
+from mcp_bridge.errors import ToolError
+from mcp_bridge.models.profiles import FIELDS_OF, INTERACTIVE, Auth, Profile, TokenCache
+from mcp_bridge.remote import credentials, entra
+from mcp_bridge.service import Service
+
+
+def chosen_auth(service: Service) -> str:
+    auth = raw_setting(f"{service.prefix}_AUTH").lower()
+    return auth if auth in service.sign_in_ways else Auth.DEVICE_CODE
+
+
+def identity_variables(service: Service, auth: str) -> list[str]:
+    """Those that this way of signing in needs, and those it can use that are set."""
+    needed, optional = (
+        [service.secret_variable(auth) if f == "secret_variable" else f"{service.prefix}_{f.upper()}" for f in fields]
+        for fields in FIELDS_OF[auth]
+    )
+    return needed + [name for name in optional if raw_setting(name)]
+
+
+def address(variable: str) -> str:
+    """Its value, without the user name or token that an address copied from a Git remote may hold."""
+    return re.sub(r"//[^/]*@", "//", setting(variable))
+
+
+def stored_profiles(service: Service) -> list[Profile]:
+    return list(Profile.objects.filter(service=service.key).order_by("name"))
+
+
+def uses_variables(service: Service) -> bool:
+    """Whether the profile that variables define is in play, or would have to be."""
+    return not stored_profiles(service) or any(map(raw_setting, service.address_variables[:1]))
+
+
+def still_missing(service: Service) -> list[str]:
+    names: list[str | None] = [profile.name for profile in stored_profiles(service)]
+    if uses_variables(service):
+        wanted = [*service.address_variables[:1], *identity_variables(service, chosen_auth(service))]
+        if unset := [name for name in wanted if not raw_setting(name)]:
+            ways = ", ".join(service.sign_in_ways)
+            return [f"Not set: {', '.join(unset)}. {service.prefix}_AUTH chooses the way to sign in: {ways}."]
+        names.append(None)
+    return list(dict.fromkeys(problem for name in names if (problem := _problem(service, name))))
+
+
+def _problem(service: Service, profile: str | None) -> str | None:
+    try:
+        client = service.connect({"profile": profile})
+        credentials.check_settings(client)
+        if client.profile.auth in INTERACTIVE and client.profile.token_cache != TokenCache.MEMORY:
+            entra.saved_record(client)
+    except ToolError as error:
+        return str(error)
+    return None
