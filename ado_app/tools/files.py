@@ -34,7 +34,8 @@ class Lines(Options):
         lines = masked_lines(text)
         if self.start_line > max(len(lines), 1):
             raise ToolError(f"start_line is {self.start_line}, but there are only {len(lines)} lines.")
-        shown, room = [], MAX_WINDOW_BYTES
+        shown: list[str] = []
+        room = MAX_WINDOW_BYTES
         for line in lines[self.start_line - 1 :][: self.max_lines]:
             if (room := room - len(to_json(line).encode())) < 0:
                 shown += [] if shown else [clip(line, MAX_WINDOW_BYTES // 6)]

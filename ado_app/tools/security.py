@@ -10,6 +10,7 @@ from ado_app.tools.arguments import ProjectName, RepoName
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
 from mcp_bridge.remote.messages import Request
+from mcp_bridge.remote.redaction import MASK
 from mcp_bridge.text.times import stamp
 from mcp_bridge.tools.arguments import Limit, Name
 from mcp_bridge.tools.declaration import tool
@@ -117,6 +118,12 @@ def update_security_alert(
     )
 
 
+def without_secret(title: str, truncated_secret: str | None) -> str:
+    """An alert's title can quote the piece of the secret that the service keeps."""
+    piece = (truncated_secret or "").strip(".…* ")
+    return title.replace(piece, MASK) if piece else title
+
+
 def _repo(ado: Ado, project: str | None, name: str) -> Repo:
     return Repo.of(ado, ado.project(project).find_repository(name))
 
@@ -130,9 +137,7 @@ def _rule(alert: Json) -> Json:
 
 
 def _title(alert: Json) -> str:
-    """A secret's title can quote the piece of it that the service keeps."""
-    title, piece = str(alert.get("title") or ""), (alert.get("truncatedSecret") or "").strip(".…* ")
-    return title.replace(alert["truncatedSecret"], "").replace(piece, "").strip() if piece else title
+    return without_secret(alert.get("title") or "", alert.get("truncatedSecret"))
 
 
 def _locations(alert: Json) -> list[str]:

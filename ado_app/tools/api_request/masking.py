@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from ado_app.tools.library.connections import PUBLIC_DATA, PUBLIC_PARAMETERS
+from ado_app.tools.security import without_secret
 from mcp_bridge import Json
 from mcp_bridge.remote.redaction import MASK, is_credential_name, redact_named, redact_text
 
@@ -40,6 +41,8 @@ def _member(key: str, value: Any, siblings: Json, holder: str) -> Any:
         return value
     if kind in WITHHELD or (kind in VALUES and siblings.get("issecret")):
         return MASK
+    if kind == "title" and isinstance(value, str) and siblings.get("truncatedsecret"):
+        value = without_secret(value, str(siblings["truncatedsecret"]))
     if kind == "parameters" and holder.lower() == "authorization":
         return _only(value, PUBLIC_PARAMETERS)
     if kind == "data" and siblings.keys() & {"authorization", "isready", "serviceendpointprojectreferences"}:

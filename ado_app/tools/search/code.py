@@ -62,7 +62,7 @@ def search_code(
 
 
 def _shape(project: Project, hit: Json, query: SearchQuery, body_limit: int) -> CodeHit | None:
-    path, version = hit["path"], next(iter(hit.get("versions") or ()), {})
+    path, version = hit["path"], (hit.get("versions") or [{}])[0]
     repo = Repo(project, hit["repository"]["name"], hit["repository"].get("id"))
     row = CodeHit(path=path, repo=repo.name, webUrl=project.web_url("_versionControl?path={}", path))
     if not path.startswith("$/"):

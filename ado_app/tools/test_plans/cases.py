@@ -123,7 +123,7 @@ def _tested(item: Json) -> list[int | None]:
 def _case(ado: Ado, item: Json) -> Case:
     steps = Rows(test_steps.read_steps(item["fields"].get(test_steps.FIELD)))
     case = Case(steps=steps, tests=_tested(item), webUrl=shapes.web_url(ado, item))
-    return {**shapes.row(item), "type": None, **case}
+    return {**shapes.row(item), **case}
 
 
 def _as_lines(xml: str | None) -> str | None:

@@ -144,7 +144,7 @@ def save_test_suite(
     place = ado.project(project)
     found = _plan(place, plan)
     suites = _suites(place, found)
-    stored = {"name": suite} if create else pick("suite", suite, suites, exact=True)
+    stored: Json = {"name": suite} if create else pick("suite", suite, suites, exact=True)
     parent = parent or (str(found["rootSuite"]["id"]) if create else None)
     above = pick("suite", parent, suites, exact=True) if parent else None
     changes, planned = _placing(place, found, suites, stored, above)
