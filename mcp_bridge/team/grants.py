@@ -53,7 +53,7 @@ def statements(role: str) -> Iterator[str]:
     yield f"GRANT SELECT ON django_migrations TO {to}"
     settings = {model: READ for model in apps.get_models() if issubclass(model, Setting) and model is not IdentityLink}
     of_apps = {model: CHANGE for model in apps.get_models() if getattr(model, "written_by_servers", False)}
-    for model, privileges in {**settings, **of_apps, **PRIVILEGES}.items():
+    for model, privileges in (*settings.items(), *of_apps.items(), *PRIVILEGES.items()):
         yield f"GRANT {privileges} ON {_table(model)} TO {to}"
     for model, (seen, written) in _own_rows().items():
         yield f"ALTER TABLE {_table(model)} ENABLE ROW LEVEL SECURITY"
