@@ -1,0 +1,83 @@
+"""Tollbridge beside its peers, on the same tasks against the sandbox at 80 ms a request.
+
+Run: python -m tests.benchmarks.peers [--rounds N] [--alone]
+Needs Linux (unshare, ip) and Node.js; Microsoft's server also needs a compiler and libsecret's headers.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import django
+
+from tests.benchmarks import node
+from tests.benchmarks.peers import isolation
+
+ROOT = Path(__file__).resolve().parents[3]
+LATENCY = 0.08
+
+
+def pip_install(name, *requirements):
+    if not (node.FOLDER / name).exists():
+        subprocess.run([sys.executable, "-m", "venv", node.FOLDER / name], check=True)
+    pip = [node.FOLDER / name / "bin/pip", "install", "--quiet", "--disable-pip-version-check"]
+    subprocess.run([*pip, *requirements], check=True)
+
+
+def install(players):
+    node.install(*(player.package for player in players if player.package))
+    node.count_tokens([])
+    pip_install("devops-mcp", "devops-mcp==1.9.1")
+    pip_install("tollbridge", "--constraint", ROOT / "constraints.txt", ROOT)
+
+
+def time_one_call(player, folder, variables):
+    command, own = player.launch(folder)
+    started = time.perf_counter()
+    subprocess.run([*command, "call", player.first_call[0]], env={**variables, **own}, check=True, capture_output=True)
+    return time.perf_counter() - started
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--alone", action="store_true", help="leave the peers out")
+    parser.add_argument("--inside", action="store_true", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
+    django.setup()
+    from mcp_bridge.sandbox.server import Sandbox
+    from tests.benchmarks.peers import ado_players, report, teams_players
+    from tests.benchmarks.peers.cloud import Cloud
+
+    games = {game: game.PLAYERS[:1] if options.alone else game.PLAYERS for game in (ado_players, teams_players)}
+    if not options.inside:
+        install([player for players in games.values() for player in players])
+    isolation.enter_namespace(__package__)
+
+    sandbox = Sandbox(Cloud(), latency=LATENCY, port=443)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        variables = isolation.impersonate_microsoft(sandbox.server, folder)
+        played = {player: [] for players in games.values() for player in players}
+        calls = []
+        with sandbox:
+            # The servers take turns, so that a noisy moment falls on all. The first round only warms up.
+            for _ in range(options.rounds + 1):
+                for game, players in games.items():
+                    for player in players:
+                        sandbox.reset(Cloud())
+                        played[player].append(player.play(game.TASKS, sandbox, folder, variables))
+                calls.append(time_one_call(ado_players.PLAYERS[0], folder, variables))
+    scores = [[report.Score(player.name, played[player][1:]) for player in players] for players in games.values()]
+    for game, some in zip(games, scores, strict=True):
+        report.print_tables(game.TASKS, some)
+    if not options.alone:
+        report.print_targets(*scores, calls[1:])
+
+
+main()
