@@ -30,7 +30,9 @@ TASKS = {
 class Tollbridge(Player):
     name = "Tollbridge"
     first_call = "list_repos", {}
-    burst_call = "get_work_item", {"id": 42}
+
+    def read(self, id):
+        return "get_work_item", {"id": id}
 
     def launch(self, folder):
         from ado_app.demo import settings
@@ -64,7 +66,9 @@ class Microsoft(Player):
     name = "Microsoft"
     package = "@azure-devops/mcp@2.10.0"
     first_call = "repo_repository", {"action": "list", "project": PROJECT}
-    burst_call = "wit_work_item", {"action": "get", "project": PROJECT, "id": 42}
+
+    def read(self, id):
+        return "wit_work_item", {"action": "get", "project": PROJECT, "id": id}
 
     def launch(self, folder):
         options = ["contoso", "--authentication", "pat", "--tenant", "11111111-1111-1111-1111-111111111111"]
@@ -93,7 +97,7 @@ class Microsoft(Player):
 
     def discussion(self, server):
         server.together(
-            self.burst_call, ("wit_work_item", {"action": "list_comments", "project": PROJECT, "workItemId": 42})
+            self.read(42), ("wit_work_item", {"action": "list_comments", "project": PROJECT, "workItemId": 42})
         )
 
     def repositories(self, server):
@@ -112,7 +116,9 @@ class Tiberriver(Player):
     name = "Tiberriver256"
     package = "@tiberriver256/mcp-server-azure-devops@0.1.48"
     first_call = "list_repositories", {}
-    burst_call = "get_work_item", {"workItemId": 42, "expand": "none"}
+
+    def read(self, id):
+        return "get_work_item", {"workItemId": id, "expand": "none"}
 
     def launch(self, folder):
         settings = {
@@ -139,7 +145,7 @@ class Tiberriver(Player):
         server.together(("get_pull_request", which), ("get_pull_request_comments", {**which, "repositoryId": "web"}))
 
     def discussion(self, server):
-        server.together(self.burst_call, ("get_work_item_comments", {"workItemId": 42, "expand": "none"}))
+        server.together(self.read(42), ("get_work_item_comments", {"workItemId": 42, "expand": "none"}))
 
     def repositories(self, server):
         server.together(self.first_call)
@@ -159,7 +165,9 @@ def devops(tool, **params):
 class DevopsMcp(Player):
     name = "devops-mcp"
     first_call = devops("list_repositories")
-    burst_call = devops("get_work_item", work_item_id=42)
+
+    def read(self, id):
+        return devops("get_work_item", work_item_id=id)
 
     def launch(self, folder):
         (folder / "az").write_text(f'#!/bin/sh\necho \'{{"accessToken": "{TOKEN}", "expires_on": 4102444800}}\'\n')

@@ -5,7 +5,7 @@ from mcp_bridge.sandbox.world import World
 from tests.benchmarks.stdio import Server
 
 TOKEN = World.token
-BURST = 50
+BURST = range(101, 151)  # Fifty different work items.
 
 
 @dataclass
@@ -24,6 +24,7 @@ class Player:
     """A server, with a method for each task that it can do."""
 
     package = None  # On npm.
+    read = None  # The call that reads one work item.
 
     def play(self, tasks, sandbox, folder, variables):
         command, own = self.launch(folder)
@@ -41,9 +42,9 @@ class Player:
                     missing = [fact for fact in facts if fact not in played.texts[task]]
                     assert not missing, f"{self.name}, {task}: no {missing} in {played.texts[task][-1000:]}"
             played.megabytes, played.tools, played.tool_list = server.megabytes(), len(server.tools), server.tool_list
-            if self.burst_call:
+            if self.read:
                 started = time.perf_counter()
-                server.together(*[self.burst_call] * BURST)
+                server.together(*map(self.read, BURST))
                 played.burst = time.perf_counter() - started
         return played
 

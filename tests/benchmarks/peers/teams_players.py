@@ -22,7 +22,6 @@ def id_of(name, listing):
 class Tollbridge(Player):
     name = "Tollbridge"
     first_call = "get_current_user", {}
-    burst_call = None
 
     def launch(self, folder):
         variables = {**settings("https://graph.microsoft.com"), "TOLLBRIDGE_HOME": str(folder / "home")}
@@ -39,7 +38,6 @@ class Softeria(Player):
     name = "softeria"
     package = "@softeria/ms-365-mcp-server@0.155.0"
     first_call = "list-joined-teams", {}
-    burst_call = None
     fields = "id,createdDateTime,from,body"
 
     def launch(self, folder):
@@ -60,7 +58,6 @@ class Floriscornel(Player):
     name = "floriscornel"
     package = "@floriscornel/teams-mcp@0.3.2"
     first_call = "get_current_user", {}
-    burst_call = None
 
     def launch(self, folder):
         (folder / ".msgraph-mcp-auth.json").write_text(json.dumps({"authenticated": True, "token": TOKEN}))
