@@ -1,5 +1,7 @@
 """Signing in to the admin with Microsoft Entra. The app registration's roles decide the groups, at every sign-in."""
 
+import time
+import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -34,6 +36,8 @@ def offered(request: HttpRequest) -> Json:
 def start(request: HttpRequest) -> HttpResponse:
     def begin() -> HttpResponse:
         back = request.build_absolute_uri(reverse("entra_finish"))
+        # The answer comes by GET: a POST from Entra would arrive without the SameSite session that it must match.
+        warnings.filterwarnings("ignore", "response_mode='form_post'")
         flow = _application().initiate_auth_code_flow([], redirect_uri=back)  # With state, a nonce and PKCE.
         request.session["entra"] = {"flow": flow, "next": request.GET.get("next", "")}
         return redirect(flow["auth_uri"])
@@ -58,6 +62,8 @@ def finish(request: HttpRequest) -> HttpResponse:
 
 
 def _account(claims: Json) -> User:
+    if claims.get("aud") != setting(f"{PREFIX}_CLIENT_ID") or claims.get("exp", 0) < time.time():  # MSAL does not.
+        raise ToolError("Entra's answer is for another application, or has expired.")
     name = str(claims.get("preferred_username") or "").lower()
     roles = [ROLES[role.lower()] for role in claims.get("roles") or () if role.lower() in ROLES]
     user = User.objects.filter(username__iexact=name).first()

@@ -20,7 +20,7 @@ from mcp_bridge.waits.held import Held
 
 GLANCE_SECONDS = 0.5
 GLANCE_WITH_REDIS_SECONDS = 2
-BREATH_SECONDS = 0.03  # Lets a burst of changes be read in one go.
+BREATH_SECONDS = 0.1  # Lets a burst of changes be read in one go.
 HEARTBEAT = timedelta(seconds=10)
 WANTED_FOR = 3 * HEARTBEAT
 WORKERS_TURN = timedelta(seconds=3)  # How late a worker may be before this process polls.
@@ -104,8 +104,9 @@ class Lookout:
                 logs.warn("wait.fail", error=f"{type(problem).__name__}: {problem}")
                 connections.close_all()
                 seconds = 1
-            if self._wake.wait(seconds):
-                time.sleep(BREATH_SECONDS)
+            rested = time.monotonic() + (BREATH_SECONDS if len(groups) > 1 else 0)
+            self._wake.wait(seconds)
+            time.sleep(max(rested - time.monotonic(), 0))
         connections.close_all()
 
     def _look(self, groups: dict[int, _Group]) -> float:

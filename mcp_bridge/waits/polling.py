@@ -9,7 +9,7 @@ from typing import Any
 
 from django.db import Error as DatabaseError
 from django.db import transaction
-from django.db.models import F, Min, Q
+from django.db.models import F
 from django.utils import timezone
 
 from mcp_bridge import Json, logs
@@ -128,22 +128,19 @@ def _take_lease(poll_id: int, worker: bool) -> Poll | None:
 def _store(poll: Poll, asked: datetime, covered_until: datetime | None) -> None:
     row = Poll.objects.filter(pk=poll.pk)
     with transaction.atomic():
-        rows.change(row)
-        wanted = Wait.objects.wanted().filter(poll=poll)
-        pace = wanted.aggregate(seconds=Min("poll_seconds"), deadline=Min("deadline", filter=Q(deadline__gt=asked)))
-        seconds = pace["seconds"] or 0
-        due = covered_until or asked + timedelta(seconds=seconds)
-        # A new wait or a hint has moved `due` since the lease was taken, and then it stands.
-        row.filter(round=poll.round, due=poll.due).update(due=min(due, pace["deadline"] or due))
-        row.filter(round=poll.round).update(held_until=asked + LEAST_GAP if seconds else asked)
-        row.filter(state_round__lt=poll.round).update(
-            state=poll.state if seconds else "",
-            state_round=poll.round,
-            polled_at=asked,
-            polled_by=poll.polled_by,
-            failures=0,
-            fault="",
-        )
+        if not (now := row.select_for_update().only("round", "due", "state_round").first()):
+            return
+        waits = list(Wait.objects.wanted().filter(poll=poll).values_list("poll_seconds", "deadline"))
+        due = covered_until or asked + timedelta(seconds=min((seconds for seconds, _ in waits), default=0))
+        values: Json = {}
+        if now.round == poll.round:  # Otherwise the lease ran out and is someone else's.
+            values["held_until"] = asked + LEAST_GAP if waits else asked
+            if now.due == poll.due:  # Otherwise a new wait or a hint has moved it, and that stands.
+                values["due"] = min([due, *(deadline for _, deadline in waits if deadline > asked)])
+        if now.state_round < poll.round:
+            values |= {"state": poll.state if waits else "", "state_round": poll.round, "polled_at": asked}
+            values |= {"polled_by": poll.polled_by, "failures": 0, "fault": ""}
+        rows.change(row, **values)
     broker.announce(broker.CHANGED, [poll.pk])
 
 

@@ -21,8 +21,8 @@ SECRET = "sample-hook-password"
 
 
 def cpu_seconds(process):
-    threads = Path(f"/proc/{process.pid}/task").glob("*/schedstat")
-    return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
+    user, system = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 class Bench:
@@ -86,6 +86,9 @@ class Bench:
         for name, summary in {"median": statistics.median, "mean": statistics.mean}.items():
             alone, beside = (summary(times) * 1000 for times in zip(*pairs, strict=True))
             print(f"A read beside 200 waits, {name}: {beside:.1f} ms against {alone:.1f} ({beside / alone - 1:+.0%})")
+        before = cpu_seconds(busy.process)
+        time.sleep(15)
+        print(f"Polling for 200 runs every 15 s: {(cpu_seconds(busy.process) - before) / 15:.1%} of a core")
         self.close(busy)
 
     def hearing(self):
@@ -111,6 +114,7 @@ class Bench:
                 time.sleep(0.3)  # The poll's time is stored after its waits have ended.
                 since = Wait.objects.latest("created").poll.polled_at.timestamp()
             (after_push if pushed else after_poll).append(heard - since)
+        self.close(server)
         print(f"Slowest of 5 to hear: {max(after_poll):.2f} s after the poll, {max(after_push):.2f} s after the push")
 
     def idling(self):
