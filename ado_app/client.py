@@ -105,7 +105,7 @@ class Ado(Client):
         return replace(request, query=query, headers={"X-TFS-FedAuthRedirect": "Suppress", **request.headers})
 
     def amend(self, request: Request, error: ServiceError) -> Request | None:
-        if error.code == versions.NOT_ON_THIS_SERVER:
+        if isinstance(error, versions.NotOnThisServer):
             return None
         if not self.organization.in_cloud and (older := versions.named_in(error)):
             versions.remember(self.organization, older)

@@ -4,6 +4,7 @@ from typing import Any
 
 from ado_app.client import Ado, identity_property
 from ado_app.places import GUID
+from ado_app.versions import NotOnThisServer
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
 from mcp_bridge.remote.client import Identity
@@ -53,7 +54,10 @@ def find_person(ado: Ado, wanted: str, project: str | None = None) -> Identity:
 
 def _search(ado: Ado, wanted: str) -> list[Json]:
     query = {"identityIds": wanted} if GUID.fullmatch(wanted) else {"searchFilter": "General", "filterValue": wanted}
-    rows = ado.cached(("people", wanted.casefold()), lambda: ado.rows(ado.url("identities"), query) or None) or []
+    try:
+        rows = ado.cached(("people", wanted.casefold()), lambda: ado.rows(ado.url("identities"), query) or None) or []
+    except NotOnThisServer:  # On Server 2019 people are found among team members alone.
+        return []
     return [row for row in rows if row.get("isActive", True)]
 
 

@@ -15,7 +15,6 @@ from mcp_bridge.remote import cache
 
 LATEST = "7.1"
 PRODUCTS = {"5.0": "Server 2019", "6.0": "Server 2020", "7.0": "Server 2022", LATEST: "Server 2022.1"}
-NOT_ON_THIS_SERVER = "NotOnThisServer"
 REMEMBER_SECONDS = 86400  # Then it is asked again, so an upgrade is noticed.
 
 _R = r"git/repositories/[^/]+"
@@ -52,6 +51,13 @@ _ROUTES = [
 ]
 
 
+class NotOnThisServer(ServiceError):
+    """Its status is not 404, so that no tool takes it for a missing item."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, 400, "NotOnThisServer")
+
+
 def api_version(method: str, route: str, version: str) -> str | None:
     """What to send for this route to a service that speaks `version`. None where it lacks the route."""
     if route.startswith("alert/"):  # Advanced Security is in the cloud alone, and only ever in preview.
@@ -60,12 +66,12 @@ def api_version(method: str, route: str, version: str) -> str | None:
     return {"ok": version, "-": None}.get(entry, f"{version}-preview.{entry}")
 
 
-def lacking(method: str, route: str, version: str) -> ServiceError:
+def lacking(method: str, route: str, version: str) -> NotOnThisServer:
     first = next((PRODUCTS[newer] for newer in PRODUCTS if api_version(method, route, newer)), "")
     needs = "Azure DevOps Services" if route.startswith("alert/") else f"{first} or later"
     what = re.sub(r"/([\d]+|[\da-f-]{36})(?=/|$)", "/{id}", route)
     message = f"Azure DevOps {PRODUCTS[version]} does not have this feature ({method} {what}). It needs {needs}."
-    return ServiceError(message, 404, NOT_ON_THIS_SERVER)
+    return NotOnThisServer(message)
 
 
 def named_in(refusal: ServiceError) -> str | None:
@@ -75,7 +81,7 @@ def named_in(refusal: ServiceError) -> str | None:
         return None
     if not (spoken := [version for version in PRODUCTS if version <= min(numbers)]):
         message = f"This server speaks API {min(numbers)}. Tollbridge needs Azure DevOps Server 2019 or later."
-        raise ServiceError(message, 400, NOT_ON_THIS_SERVER)
+        raise NotOnThisServer(message)
     return spoken[-1]
 
 

@@ -99,7 +99,7 @@ def update_group(call: Call) -> Json:
 
 @route("DELETE", "distributedtask/variablegroups/{id}", project="optional")
 def delete_group(call: Call) -> Outgoing:
-    group, leaving = _group_in(call), call.csv("projectIds")
+    group, leaving = _group_in(call), [call.project["id"]] if call.project else call.csv("projectIds")
     if not leaving:
         refuse(400, "ArgumentException", "At least one project id is required.")
     references = group["variableGroupProjectReferences"]

@@ -80,6 +80,11 @@ class Client(ABC):
         """The Entra scopes to ask a token for."""
 
     @property
+    def consent_scopes(self) -> Sequence[str]:
+        """What a person is asked to consent to at sign-in, which may be more than a silent request names."""
+        return self.scopes
+
+    @property
     def authority(self) -> str:
         """The host that signs this profile in."""
         return credentials.AUTHORITIES[self.profile.cloud]

@@ -44,7 +44,7 @@ def sign_in(client: Client, show: Callable[[str], None]) -> AuthenticationRecord
     cache = SerializableTokenCache()
     with azure_sdk.plain_faults(how_to_sign_in(client)):
         credential = _credential(client, cache, prompt_callback=prompt, authority=client.authority)
-        record = credential.authenticate(scopes=list(client.scopes))
+        record = credential.authenticate(scopes=list(client.consent_scopes))
     with _store(client, may_prompt=True) as store:
         store.save(cache.serialize())
         if client.profile.token_cache == TokenCache.MEMORY:

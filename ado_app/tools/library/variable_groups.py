@@ -108,7 +108,13 @@ def delete_variable_group(ado: Ado, group: GroupName, project: ProjectName = Non
     return Plan(
         _target(place, stored),
         [Change("Variables", listed(stored.get("variables") or ()), None)],
-        [Step(Request("DELETE", _write_url(place, stored["id"]), {"projectIds": place.id}))],
+        [
+            Step(
+                Request(
+                    "DELETE", _write_url(place, stored["id"]), {} if ado.version == "5.0" else {"projectIds": place.id}
+                )
+            )
+        ],
         lambda _: Group(id=stored["id"], name=stored["name"], deleted=True, stillIn=others),
         check="Look for it with list_variable_groups.",
     )

@@ -50,7 +50,8 @@ def run_pipeline(
     }
     build = {"definition": {"id": id}, "sourceBranch": ref, "templateParameters": inputs}
     # Only the pipelines API can skip stages or pin resources, and only the build API runs everywhere.
-    needs_pipelines_api = bool(skip_stages or resources)
+    # Before Server 2022 the build API has no template parameters, and would drop them unseen.
+    needs_pipelines_api = bool(skip_stages or resources or (inputs and ado.version < "7.0"))
     if needs_pipelines_api:
         request = Request("POST", place.url("pipelines/{}/runs", id), body=_given(run))
     else:
@@ -63,6 +64,8 @@ def run_pipeline(
         return {**run_row(queued), "webUrl": run_url(place, queued["id"])}
 
     def expanded_yaml() -> Json:
+        if not ado.offers("POST", f"pipelines/{id}/preview"):
+            return {"note": "The expanded YAML needs Azure DevOps Server 2022 or later."}
         expanded = ado.post(place.url("pipelines/{}/preview", id), _given({**run, "previewRun": True}))
         return {"yaml": clip(expanded.get("finalYaml"), MAX_YAML_SHOWN)}
 

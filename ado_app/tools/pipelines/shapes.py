@@ -6,6 +6,7 @@ from typing import TypedDict
 from ado_app.branches import short_ref
 from ado_app.people import display_name
 from ado_app.places import Project
+from ado_app.versions import NotOnThisServer
 from mcp_bridge import Json
 from mcp_bridge.text.times import stamp
 from mcp_bridge.tools.results import unless
@@ -43,7 +44,11 @@ class Run(TypedDict, total=False):
 
 
 def all_pipelines(project: Project) -> Iterator[Json]:
-    return project.ado.by_token(project.url("pipelines"), {"$top": 1000})
+    try:
+        yield from project.ado.by_token(project.url("pipelines"), {"$top": 1000})
+    except NotOnThisServer:  # Server 2019.
+        definitions = project.ado.by_token(project.url("build/definitions"), {"$top": 1000})
+        yield from ({**row, "folder": row.get("path")} for row in definitions)
 
 
 def pipeline_id(project: Project, wanted: str) -> int:
