@@ -53,6 +53,20 @@ def own_role() -> str:
         return str(cursor.fetchone()[0])
 
 
+@contextmanager
+def without_waiting_for_disk() -> Iterator[None]:
+    """For a commit that must survive a crash of this process, but that a power cut may safely undo."""
+    if connection.vendor != "sqlite":
+        yield
+        return
+    with connection.cursor() as cursor:
+        cursor.execute("PRAGMA synchronous=NORMAL")
+        try:
+            yield
+        finally:
+            cursor.execute("PRAGMA synchronous=FULL")
+
+
 def ensure_database() -> None:
     """Migrate if anything is pending. Once that has succeeded, this costs nothing."""
     global _ready

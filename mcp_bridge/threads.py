@@ -1,12 +1,14 @@
 """Running blocking work off the event loop, and several requests at once."""
 
 import asyncio
+import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
-from typing import Any, TypeVar, overload
+from pathlib import Path
+from typing import Any, TypeVar, cast, overload
 
-from django.db import connections
+from django.db import connection, connections
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -17,10 +19,11 @@ REQUESTS_AT_ONCE = 32
 
 # Our own pool: the SDK reads stdin on the default one, so busy tools there would stall the whole server.
 _tool_threads = ThreadPoolExecutor(CALLS_AT_ONCE, thread_name_prefix="tool")
+_opened = threading.local()
 
 
 async def in_thread(work: Callable[[], A]) -> A:
-    return await asyncio.wrap_future(_tool_threads.submit(copy_context().run, _closing_connections, work))
+    return await asyncio.wrap_future(_tool_threads.submit(copy_context().run, _on_kept_connection, work))
 
 
 def each(work: Callable[[A], B], items: Iterable[A], at_once: int = REQUESTS_AT_ONCE) -> list[B]:
@@ -45,6 +48,20 @@ def together(a: Callable[[], A], b: Callable[[], B], c: Callable[[], C], /) -> t
 def together(*jobs: Callable[[], Any]) -> tuple[Any, ...]: ...
 def together(*jobs: Callable[[], Any]) -> tuple[Any, ...]:
     return tuple(each(lambda job: job(), jobs))
+
+
+def _on_kept_connection(work: Callable[[], A]) -> A:
+    """A tool thread keeps its SQLite connection: closing the last one rewrites the database file each time."""
+    if connection.vendor != "sqlite":
+        return cast(A, _closing_connections(work))
+    try:
+        file = Path(connection.settings_dict["NAME"]).stat().st_ino
+    except OSError:
+        file = None
+    if file is None or file != getattr(_opened, "file", None):  # Never go on with a file that has been replaced.
+        connection.close()
+    _opened.file = file
+    return work()
 
 
 def _closing_connections(work: Callable[..., Any], *arguments: Any) -> Any:

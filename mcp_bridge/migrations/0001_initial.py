@@ -305,13 +305,10 @@ class Migration(migrations.Migration):
             name='Review',
             fields=[
                 ('write', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='review', serialize=False, to='mcp_bridge.write')),
-                ('flagged', models.BooleanField(db_index=True)),
+                ('flagged', models.BooleanField()),
                 ('by', models.CharField(max_length=150)),
+                ('write_created', models.DateTimeField()),
             ],
-        ),
-        migrations.AddIndex(
-            model_name='write',
-            index=models.Index(fields=['outcome', 'created'], name='mcp_bridge__outcome_3fb155_idx'),
         ),
         migrations.AddIndex(
             model_name='write',
@@ -319,11 +316,27 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name='write',
+            index=models.Index(fields=['identity', 'created'], name='mcp_bridge__identit_b7bdf9_idx'),
+        ),
+        migrations.AddIndex(
+            model_name='write',
             index=models.Index(fields=['tool', 'created'], name='mcp_bridge__tool_04de6f_idx'),
         ),
         migrations.AddIndex(
             model_name='write',
-            index=models.Index(fields=['identity', 'created'], name='mcp_bridge__identit_b7bdf9_idx'),
+            index=models.Index(fields=['outcome', 'created'], name='mcp_bridge__outcome_3fb155_idx'),
+        ),
+        migrations.AddIndex(
+            model_name='write',
+            index=models.Index(fields=['service', 'outcome', 'created'], name='mcp_bridge__service_756930_idx'),
+        ),
+        migrations.AddIndex(
+            model_name='write',
+            index=models.Index(fields=['identity', 'outcome', 'created'], name='mcp_bridge__identit_e99cf3_idx'),
+        ),
+        migrations.AddIndex(
+            model_name='write',
+            index=models.Index(fields=['tool', 'outcome', 'created'], name='mcp_bridge__tool_3cc680_idx'),
         ),
         migrations.AddConstraint(
             model_name='poll',
@@ -354,5 +367,9 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name='writetally',
             constraint=models.UniqueConstraint(fields=('day', 'outcome'), name='one_tally_per_day_and_outcome'),
+        ),
+        migrations.AddIndex(
+            model_name='review',
+            index=models.Index(fields=['flagged', 'write_created'], name='mcp_bridge__flagged_4b1391_idx'),
         ),
     ]

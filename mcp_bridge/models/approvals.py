@@ -27,8 +27,12 @@ class Review(models.Model):
     """A reviewer's latest word on a write. The notes are in the audit log."""
 
     write = models.OneToOneField(Write, models.CASCADE, primary_key=True, related_name="review")
-    flagged = models.BooleanField(db_index=True)
+    flagged = models.BooleanField()
     by = models.CharField(max_length=150)
+    write_created = models.DateTimeField()  # A copy, so that one index lists flagged writes in order.
+
+    class Meta:
+        indexes = [models.Index(fields=["flagged", "write_created"])]
 
     def __str__(self) -> str:
         return f"{'Flagged' if self.flagged else 'Reviewed'} by {self.by}"

@@ -1,3 +1,5 @@
+from functools import cached_property
+
 from django.core.exceptions import ValidationError
 from django.core.validators import MinValueValidator
 from django.db import models
@@ -75,7 +77,7 @@ class GateRule(Setting):
 
     @property
     def where(self) -> str:
-        conditions = " and ".join(f"{name} is {getattr(self, name)}" for name in self.conditions)
+        conditions = " and ".join(f"{name} is {getattr(self, name)}" for name in DIMENSIONS if getattr(self, name))
         return f"where {conditions}" if conditions else "everywhere"
 
     @property
@@ -83,7 +85,7 @@ class GateRule(Setting):
         hourly = f"at most {self.writes_per_hour} an hour" if self.writes_per_hour else ""
         return ", ".join(filter(None, ["someone else approves" if self.second_person else "", hourly]))
 
-    @property
+    @cached_property
     def conditions(self) -> dict[str, str]:
         return {name: value.strip().casefold() for name in DIMENSIONS if (value := getattr(self, name))}
 

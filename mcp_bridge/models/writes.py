@@ -40,7 +40,18 @@ class Write(Owned):
     expires = models.DateTimeField(default=timezone.now)
 
     class Meta:
-        indexes = [models.Index(fields=[name, "created"]) for name in ("outcome", "service", "tool", "identity")]
+        indexes = [
+            models.Index(fields=[*filters.split(), "created"])
+            for filters in (
+                "service",
+                "identity",
+                "tool",
+                "outcome",
+                "service outcome",
+                "identity outcome",
+                "tool outcome",
+            )
+        ]
 
     def __str__(self) -> str:
         return self.id

@@ -31,7 +31,7 @@ def utc(moment: datetime) -> str:
 
 @register.filter
 def relative(moment: datetime) -> str:
-    words = f"in {timeuntil(moment, depth=1)}" if moment > timezone.now() else f"{timesince(moment, depth=1)} ago"
+    words = f"in {timeuntil(moment)}" if moment > timezone.now() else f"{timesince(moment, depth=1)} ago"
     if abs(moment - timezone.now()).total_seconds() < 60:
         words = "in a moment" if moment > timezone.now() else "just now"
     return format_html('<time datetime="{0}" title="{1}">{2}</time>', moment.isoformat(), f"{moment:%c} UTC", words)

@@ -16,7 +16,8 @@ from mcp_bridge.service import all_services
 
 PAGE = 50
 SEARCHED = 2000  # Text has no index, so a search reads this many rows unless it is asked to read all.
-REVIEWS = {"open": Q(review=None), "reviewed": Q(review__flagged=False), "flagged": Q(review__flagged=True)}
+# As lists, since SQLite uses no index for a bare boolean column.
+REVIEWS = {"open": Q(review=None), "reviewed": Q(review__flagged__in=[False]), "flagged": Q(review__flagged__in=[True])}
 
 
 def _choice(choices: Any) -> forms.ChoiceField:
@@ -58,6 +59,9 @@ class Filter(forms.Form):
         """All that the filter matches, for an export."""
         raise NotImplementedError
 
+    def indexed_clock(self) -> str:
+        return self.clock
+
     def of_events(self, condition: Q) -> Q:
         """A condition on events, as one on the rows."""
         return condition
@@ -82,7 +86,7 @@ class Filter(forms.Form):
         return rows.filter(named | self.of_events(Q(admin_user__iexact=text) | Q(content__text__icontains=stored)))
 
     def page(self) -> Found:
-        given, clock = self.cleaned_data, self.clock
+        given, clock = self.cleaned_data, self.indexed_clock()
         rows = self.rows().order_by(f"-{clock}", "-pk")
         if given["before"] and (key := given["before_key"]) and (key.isdecimal() or rows.model is Write):
             rows = rows.filter(**{f"{clock}__lte": given["before"]}).exclude(**{clock: given["before"], "pk__gte": key})
@@ -94,7 +98,7 @@ class Filter(forms.Form):
         if len(found) <= PAGE:
             return Found(found, None, edge)
         last = found[PAGE - 1]
-        return Found(found[:PAGE], {"before": getattr(last, clock).isoformat(), "before_key": last.pk}, None)
+        return Found(found[:PAGE], {"before": getattr(last, self.clock).isoformat(), "before_key": last.pk}, None)
 
     def _text(self) -> str:
         return "" if self._by_id() else str(self.cleaned_data["q"])
@@ -123,6 +127,9 @@ class WriteFilter(Filter):
 
     def events(self) -> QuerySet[AuditEvent]:
         return AuditEvent.objects.filter(write_id__in=self.matching(self.rows()).values("pk"))
+
+    def indexed_clock(self) -> str:
+        return "review__write_created" if self.cleaned_data["review"] in ("reviewed", "flagged") else self.clock
 
     def of_events(self, condition: Q) -> Q:
         return Q(Exists(AuditEvent.objects.filter(condition, write_id=OuterRef("pk"))))

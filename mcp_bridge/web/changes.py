@@ -42,6 +42,8 @@ def show_change(change: Json) -> ShownChange:
 def as_text(value: Any) -> str:
     if value is None:
         return ""
+    if isinstance(value, list) and value and all(isinstance(line, str) and line.isprintable() for line in value):
+        value = "\n".join(value)
     return with_hidden_named(value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False))
 
 

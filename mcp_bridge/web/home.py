@@ -59,12 +59,16 @@ def _gates() -> list[Json]:
     services = []
     for service in all_services():
         gates = Gates(service)
-        rows = [
-            {"name": gate, "verdict": gates.decide([gate], [{}]), "rules": [r for r in gates.rules if r.gate == gate]}
-            for gate in service.gates
-        ]
-        services.append({"title": service.title, "gates": rows})
+        services.append({"title": service.title, "gates": [_gate(gates, name) for name in service.gates]})
     return services
+
+
+def _gate(gates: Gates, name: str) -> Json:
+    """Its rules, and what holds where none of the narrower ones does, unless a rule already says so."""
+    rules = [] if gates.lockdown else [rule for rule in gates.rules if rule.gate == name]
+    verdict = gates.decide([name], [{}])
+    said = any(not rule.conditions and rule.mode == verdict.mode for rule in rules)
+    return {"name": name, "rules": rules, "otherwise": None if said else verdict}
 
 
 def _chain() -> Json:

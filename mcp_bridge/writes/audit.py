@@ -9,8 +9,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 
-from django.db import transaction
-from django.db.models import F
+from django.db import connection, transaction
 from django.utils import timezone
 
 from mcp_bridge import Json
@@ -61,7 +60,7 @@ def append(kind: AuditEvent.Kind, content: Json, **metadata: str) -> AuditEvent:
         body.event = event
         body.save(force_insert=True)
         head.sequence, head.hash = event.sequence, event.hash
-        head.save(force_update=True)
+        ChainHead.objects.update(sequence=head.sequence, hash=head.hash)
     return event
 
 
@@ -76,12 +75,22 @@ def record(write: Write, kind: AuditEvent.Kind, outcome: str, content: Json) -> 
     before, write.outcome = write.outcome, outcome
     with locked_chain():
         append_about(write, kind, content, outcome)
-        write.save(force_insert=write._state.adding)
-        tallies = WriteTally.objects.filter(day=write.created.date())
-        if before:
-            tallies.filter(outcome=before).update(writes=F("writes") - 1)
-        if not tallies.filter(outcome=outcome).update(writes=F("writes") + 1):
-            WriteTally.objects.create(day=write.created.date(), outcome=outcome, writes=1)
+        if write._state.adding:
+            write.save(force_insert=True)
+        else:
+            write.save(update_fields=["outcome", "rule", "unsettled", "expires"])
+            _tally(write, before, -1)
+        _tally(write, outcome, 1)
+
+
+def _tally(write: Write, outcome: str, change: int) -> None:
+    table = WriteTally._meta.db_table
+    with connection.cursor() as cursor:  # The ORM has no upsert that adds.
+        cursor.execute(
+            f"INSERT INTO {table} (day, outcome, writes) VALUES (%s, %s, %s) "
+            f"ON CONFLICT (day, outcome) DO UPDATE SET writes = {table}.writes + excluded.writes",
+            [write.created.date().isoformat(), str(outcome), change],
+        )
 
 
 def content_of(write: Write) -> Json:

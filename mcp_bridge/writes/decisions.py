@@ -74,7 +74,9 @@ def review(write: Write, account: str, *, flagged: bool, note: str) -> Review:
         raise ToolError("A flag needs a note that says what is wrong.")
     with audit.acting_as(account), audit.locked_chain():
         audit.append_about(write, AuditEvent.Kind.REVIEW, {"reason": note}, "flagged" if flagged else "reviewed")
-        return Review.objects.update_or_create(write=write, defaults={"flagged": flagged, "by": account})[0]
+        return Review.objects.update_or_create(
+            write=write, defaults={"flagged": flagged, "by": account, "write_created": write.created}
+        )[0]
 
 
 def _refuse_long(note: str) -> None:

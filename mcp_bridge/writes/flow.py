@@ -10,6 +10,7 @@ from django.utils.crypto import salted_hmac
 
 from mcp_bridge import Json, logs
 from mcp_bridge.calls import Call, pause
+from mcp_bridge.database import without_waiting_for_disk
 from mcp_bridge.errors import Cancelled, SignInError, ToolError, Unavailable
 from mcp_bridge.models import AuditEvent, Mode, Outcome, Write
 from mcp_bridge.remote.redaction import MASK
@@ -27,7 +28,6 @@ from mcp_bridge.writes.plan import UNKNOWN, Plan
 from mcp_bridge.writes.reports import failure, report_on, settle_on_delivery
 
 CUT_MARK = re.compile(r"…\[\+\d+ chars\]")
-RIVAL_POLLS = 100  # Of a tenth of a second each.
 
 
 def run_write(invocation: Invocation, *, resending: Write | None = None, held: Write | None = None) -> Any:
@@ -49,7 +49,7 @@ def run_write(invocation: Invocation, *, resending: Write | None = None, held: W
         if not held or isinstance(error, Unavailable | SignInError | Cancelled):
             raise
         end(held, Outcome.STALE, {"error": f"It can no longer be done as it was held: {error}"})
-        return _report_on_rival(call, held)
+        return report_on(call, held)
     if not isinstance(plan, Plan):
         return plan
     refuse_stand_ins(invocation.raw)
@@ -90,20 +90,7 @@ def _admit(invocation: Invocation, plan: Plan[Any], admission: Admission) -> Any
             second_person=admission.verdict.second_person,
             needs_repeat=lacks_secrets(invocation.storable),
         )
-    if admission.held:
-        return _report_on_rival(call, write)
-    return report_on(call, write, repeated=following == Next.REPORT_EARLIER)
-
-
-def _report_on_rival(call: Call, write: Write) -> Json:
-    """Another call may be sending this write right now. Its result is worth a short wait."""
-    kinds = AuditEvent.objects.filter(write_id=write.id).values_list("kind", flat=True)
-    for _ in range(RIVAL_POLLS):
-        if write.outcome != Outcome.UNKNOWN or AuditEvent.Kind.OUTCOME in kinds.all():
-            break
-        pause(0.1)
-    write.refresh_from_db()
-    return report_on(call, write)
+    return report_on(call, write, repeated=following == Next.REPORT_EARLIER and not admission.held)
 
 
 def _verdict(invocation: Invocation, plan: Plan[Any]) -> Verdict:
@@ -161,7 +148,7 @@ def _refuse(call: Call, write: Write, verdict: Verdict, content: Json) -> Json:
     end(write, Outcome.REFUSED, content)
     if write.outcome == Outcome.REFUSED:
         raise failure(write, content)
-    return _report_on_rival(call, write)
+    return report_on(call, write)
 
 
 def _fingerprint(invocation: Invocation, write: Write) -> str:
@@ -185,7 +172,8 @@ def _conclude(call: Call, write: Write, plan: Plan[Any], execution: Execution) -
     result = _result(plan, execution) if outcome == Outcome.APPLIED else {}
     content = {"result": render(result).data, "error": execution.error, "steps": execution.steps}
     try:
-        audit.record(write, AuditEvent.Kind.OUTCOME, outcome, content)
+        with without_waiting_for_disk():  # The intent is on disk, so at worst the write reads as unknown.
+            audit.record(write, AuditEvent.Kind.OUTCOME, outcome, content)
     except DatabaseError as fault:
         logs.warn("audit.fail", write=write.id, outcome=outcome, error=str(fault))
         result = {**result, "note": f"The audit log could not record the outcome and shows it as unknown: {fault}"}

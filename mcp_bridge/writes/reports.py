@@ -1,16 +1,23 @@
 """Telling a caller what came of a write."""
 
+from datetime import timedelta
+
+from django.utils import timezone
+
 from mcp_bridge import Json
-from mcp_bridge.calls import Call
+from mcp_bridge.calls import Call, pause
+from mcp_bridge.database import without_waiting_for_disk
 from mcp_bridge.errors import ToolError
-from mcp_bridge.models import Decision, Outcome, Write
+from mcp_bridge.models import AuditEvent, Decision, Outcome, Write
 from mcp_bridge.writes import audit
 
+SENDING_TAKES = timedelta(seconds=10)
 ASK_AGAIN = "Nothing was sent. If it is still wanted, repeat the original call, which asks again."
 
 
 def report_on(call: Call, write: Write, *, repeated: bool = False) -> Json:
     """The result of a write that was applied. Raises for any other."""
+    _let_sender_finish(write)
     content = audit.content_of(write)
     if write.outcome in (Outcome.APPLIED, Outcome.DENIED):
         settle_on_delivery(call, write)
@@ -23,8 +30,23 @@ def report_on(call: Call, write: Write, *, repeated: bool = False) -> Json:
     raise error
 
 
+def _let_sender_finish(write: Write) -> None:
+    """Another call may be sending this write right now, and its result is worth a short wait."""
+    events = AuditEvent.objects.filter(write_id=write.id).values_list("kind", "at")
+    deadline = timezone.now() + SENDING_TAKES  # Another machine's clock may be ahead.
+    while AuditEvent.Kind.OUTCOME not in (times := dict(events.all())) and AuditEvent.Kind.INTENT in times:
+        if timezone.now() >= min(deadline, times[AuditEvent.Kind.INTENT] + SENDING_TAKES):
+            break
+        pause(0.1)
+    write.refresh_from_db(fields=["outcome"])
+
+
 def settle_on_delivery(call: Call, write: Write) -> None:
-    call.after_delivery.append(lambda: Write.objects.filter(pk=write.pk).update(unsettled=False))
+    def settle() -> None:
+        with without_waiting_for_disk():
+            Write.objects.filter(pk=write.pk).update(unsettled=False)
+
+    call.after_delivery.append(settle)
 
 
 def failure(write: Write, content: Json) -> ToolError:

@@ -43,7 +43,7 @@ def grow_to(size):
                 about["identity"] = f"person{number % 20}@example.com"
                 write = Write(id=f"w{number:012x}", created=at, outcome=outcome, **about)
                 rows[Write].append(write)
-                rows[Review] += [] if number % 100 else [Review(write=write, flagged=True, by="lead")]
+                rows[Review] += [] if number % 100 else [Review(write=write, flagged=True, by="lead", write_created=at)]
                 for kind, state in (("intent", "unknown"), ("outcome", outcome)):
                     content = AuditContent(event_id=head.sequence + 1, salt="sample", text=SAMPLE)
                     event = AuditEvent(content.pk, at, kind, write.id, outcome=state, request_id=str(number), **about)

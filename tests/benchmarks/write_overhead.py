@@ -10,6 +10,7 @@ import time
 from unittest.mock import patch
 
 import django
+from django.conf import settings
 
 ROUNDS = 300
 RULES = 20
@@ -38,6 +39,15 @@ async def timed_write(title):
     return answered - started, time.perf_counter() - started, time.process_time() - cpu
 
 
+def timed_flush():
+    """One forced write to the database's disk, which the intent cannot do without."""
+    with (settings.HOME / "flush").open("ab", buffering=0) as file:
+        started = time.perf_counter()
+        file.write(bytes(4096))
+        os.fsync(file.fileno())
+        return time.perf_counter() - started
+
+
 async def measure():
     from mcp_bridge.tools import dispatch
 
@@ -52,6 +62,8 @@ async def measure():
 def main():
     os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
     django.setup()
+    from django.db import connection
+
     from ado_app import demo
     from ado_app.sandbox.api import Organization
     from mcp_bridge.database import ensure_database
@@ -62,6 +74,7 @@ def main():
     GateRule.objects.create(gate="write", mode="open", project="Fabrikam", writes_per_hour=ROUNDS)
     for number in range(RULES - 1):
         GateRule.objects.create(gate="write", mode="confirm", environment=f"Stage {number}")
+    connection.close()  # A server has no such connection, and it would spare the others some work.
     with Sandbox(Organization()) as sandbox:
         os.environ.update(demo.settings(sandbox.url))
         governed, bare = asyncio.run(measure())
@@ -70,6 +83,7 @@ def main():
     for column, label in enumerate(["Until the result", "With the note of delivery", "CPU, with that note"]):
         ours, theirs = (1000 * statistics.median(row[column] for row in rows) for rows in (governed, bare))
         print(f"| {label} | {ours:.1f} | {theirs:.1f} | {ours - theirs:.1f} |")
+    print(f"\nOne flush takes {1000 * statistics.median(timed_flush() for _ in range(ROUNDS)):.1f} ms on this disk.")
 
 
 if __name__ == "__main__":

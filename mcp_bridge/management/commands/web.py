@@ -11,7 +11,7 @@ from mcp_bridge.admin.serving import AdminServer
 from mcp_bridge.database import ensure_database
 from mcp_bridge.errors import ToolError
 from mcp_bridge.team.proxy import team_host
-from mcp_bridge.writes.approval_page import DEFAULT_PORT, announced
+from mcp_bridge.writes.approval_page import DEFAULT_PORT, announced, running_admin
 
 
 class Command(BaseCommand):
@@ -26,6 +26,9 @@ class Command(BaseCommand):
         ensure_database()
         if not get_user_model().objects.exists():
             self._first_account()
+        if f":{options['port']}/" in (running := running_admin()):  # A held write may have started it.
+            self.stdout.write(f"The admin is already running at {running}")
+            return
         server = AdminServer(options["port"], options["host"])
         with announced(server.url):
             print(f"The admin is at {server.url} (Ctrl+C stops it)", flush=True)
