@@ -84,7 +84,7 @@ def test_rule_overrides_only_with_all_of_the_others_conditions_and_more():
     assert gates_of([*rules, exception]).decide([], [scope]).mode == "open"
 
 
-def test_rename_takes_the_rules_of_other_tools_and_is_still_opened_by_its_own():
+def test_write_that_could_be_any_tools_takes_their_rules_and_is_still_opened_by_its_own():
     scope = {"tool": OrAnyOther(["rename"]), "project": ["a"]}
     own = {"gate": "write", "mode": "open", "tool": "rename", "project": "a"}
 
@@ -93,7 +93,7 @@ def test_rename_takes_the_rules_of_other_tools_and_is_still_opened_by_its_own():
 
 
 def test_moving_an_item_out_from_under_a_stricter_rule_takes_that_rule(call, open_gates):
-    GateRule.objects.create(gate="write", mode="confirm", project="Fabrikam", tool="update_work_items")
+    GateRule.objects.create(gate="delete", mode="confirm", project="Fabrikam", tool="delete_work_item")
 
     assert call("update_work_item", id=42, fields={"System.TeamProject": "Tailspin"})["status"] == "held"
 

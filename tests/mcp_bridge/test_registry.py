@@ -63,6 +63,24 @@ def test_closed_gate_and_preview_change_nothing(service, tool, request):
     assert sandbox.writes == []
 
 
+@each_of([(service, tool) for service, tool in OWN_TOOLS if tool.gate])
+def test_own_gate_refuses_then_holds_and_the_approved_write_goes_through(service, tool, request, monkeypatch, approve):
+    call, sandbox = map(request.getfixturevalue, FIXTURES[service.key])
+    example = examples_for(service)[tool.name]
+    for gate in service.gates:
+        monkeypatch.setenv(service.gate_variable(gate), "false" if gate == tool.gate else "true")
+    assert call.failure(tool.name, **example)["status"] == "refused"
+
+    monkeypatch.setenv(service.gate_variable(tool.gate), "confirm")
+    held = call(tool.name, **example)
+    assert (held["status"], sandbox.writes) == ("held", [])
+    approve(held["write"])
+
+    finishing = (tool.name, example) if "repeat" in held["next"] else ("finish_write", {"write": held["write"]})
+    assert call(finishing[0], **finishing[1])["write"] == held["write"]
+    assert sandbox.writes
+
+
 def test_everyday_preset_fits_clients_that_take_forty_tools():
     assert sum(len(chosen_tools(service, "everyday")) for service in all_services()) <= 40
     assert len(TOOLS) <= 128

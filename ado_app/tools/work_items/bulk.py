@@ -54,8 +54,14 @@ def update_work_items(
     ids = [str(patch.item["id"]) for patch in patches]
     projects = ", ".join(sorted({patch.project.name for patch in patches}))
     scopes = {repr(scope): scope for patch in patches for scope in patch.scopes}
+    moves = {repr(move): move for patch in patches for move in patch.moves}
     return Plan(
-        Target(f"Work items {listed(ids)} in {projects}", list(scopes.values()), title=f"{len(ids)} work items"),
+        Target(
+            f"Work items {listed(ids)} in {projects}",
+            list(scopes.values()),
+            title=f"{len(ids)} work items",
+            moves=list(moves.values()),
+        ),
         [replace(change, name=f"{_label(patch)}: {change.name}") for patch in changing for change in patch.changes],
         ordered_steps(changing),
         report,

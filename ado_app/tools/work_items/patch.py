@@ -12,7 +12,7 @@ from ado_app.tools.work_items import shapes
 from mcp_bridge import Json
 from mcp_bridge.errors import ServiceError, ToolError
 from mcp_bridge.remote.messages import Request
-from mcp_bridge.writes.plan import UNKNOWN, Change, Scope, Step
+from mcp_bridge.writes.plan import Change, Scope, Step
 
 JSON_PATCH = {"Content-Type": "application/json-patch+json"}
 NEW_ITEM: Json = {"id": None, "fields": {}}
@@ -26,6 +26,7 @@ class Patch:
         self.item = item
         self.changes: list[Change] = []
         self.scopes: list[Scope] = [project.scope]
+        self.moves: list[tuple[Scope, Scope]] = []
         self.written: list[str] = []
         self.linked: list[int] = []
         self._operations: list[Json] = []
@@ -78,8 +79,8 @@ class Patch:
         self.changes.append(Change("Comment" if name == f.HISTORY else name, before, shown or after))
         if name in (f.PROJECT, f.AREA, f.ITERATION) and value:
             self.touch(str(value).partition("\\")[0])
-        if name == f.PROJECT and stored:  # The item would leave the reach of this project's rules for other tools.
-            self.scopes.append({**self.project.scope, "tool": UNKNOWN})
+        if name == f.PROJECT and stored and value:
+            self.moves.append((self.project.scope, self.ado.project(str(value)).scope))
 
     def touch(self, project: str | None) -> None:
         """Count another project, by name or id, among the write's scopes. None means that it is not known."""

@@ -158,7 +158,8 @@ def _target(patches: Sequence[Patch], earlier: Write) -> Target:
     scopes += [{"tool": [earlier.tool], **scope} for scope in scopes]  # Rules for the first write hold for its undoing.
     if len(patches) == 1:
         return replace(item_target(patches[0]), scopes=scopes)
-    return Target(earlier.target, scopes, title=f"{len(patches)} work items")
+    moves = [move for patch in patches for move in patch.moves]
+    return Target(earlier.target, scopes, title=f"{len(patches)} work items", moves=moves)
 
 
 def _plain(value: Any) -> Any:

@@ -73,7 +73,8 @@ def plan_update(patch: Patch, *, full: bool = False) -> Plan[WorkItem]:
 def item_target(patch: Patch) -> Target:
     values = patch.item["fields"]
     label = f"Work item {patch.item['id']} in {patch.project.name}"
-    return Target(label, patch.scopes, shapes.web_url(patch.ado, patch.item), f"{values[f.TYPE]}: {values[f.TITLE]}")
+    title = f"{values[f.TYPE]}: {values[f.TITLE]}"
+    return Target(label, patch.scopes, shapes.web_url(patch.ado, patch.item), title, patch.moves)
 
 
 def written(patch: Patch, stored: Json) -> WorkItem:
