@@ -2,7 +2,7 @@ from django.core.wsgi import get_wsgi_application
 from waitress.server import TcpWSGIServer
 
 from mcp_bridge.errors import ToolError
-from mcp_bridge.remote.client import LOOPBACK
+from mcp_bridge.remote.network import LOOPBACK
 from mcp_bridge.team import proxy
 
 MAX_REQUEST_BYTES = 5_000_000
@@ -22,8 +22,8 @@ class AdminServer:
             raise ToolError(f"Cannot listen on port {port}: {error.strerror}. Choose another with --port.") from error
         except ValueError as error:
             raise ToolError(f"Cannot listen on {host} port {port}: {error}") from error
-        address, port = self._server.getsockname()[:2]
-        self.url = f"http://{f'[{address}]' if ':' in address else address}:{port}/"
+        address, bound = self._server.getsockname()[:2]
+        self.url = f"http://{f'[{address}]' if ':' in address else address}:{bound}/"
 
     def run(self) -> None:
         self._server.run()

@@ -41,7 +41,7 @@ def created(wait: Wait) -> Json:
 def serve_tasks(server: Server[Any], service: Service) -> None:
     async def find(context: Context, params: TaskParams, action: Any) -> Any:
         if not takes_tasks(context):
-            needed = {"requiredCapabilities": {"extensions": {EXTENSION: {}}}}
+            needed: Json = {"requiredCapabilities": {"extensions": {EXTENSION: {}}}}
             raise MCPError(types.MISSING_REQUIRED_CLIENT_CAPABILITY, "The client did not declare tasks.", needed)
         await in_thread(ensure_database)
         if found := await in_thread(lambda: action(service, params.task_id)):
@@ -66,7 +66,7 @@ def serve_tasks(server: Server[Any], service: Service) -> None:
 
 def _task(standing: handles.Standing) -> Json:
     wait = standing.wait
-    task = {
+    task: Json = {
         "taskId": wait.pk,
         "status": STATUSES.get(standing.status, "completed"),  # A tool's error is a result too, with isError.
         "createdAt": stamp(wait.created),

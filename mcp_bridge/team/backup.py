@@ -70,7 +70,8 @@ def restore(path: Path) -> ChainHead:
         with connection.cursor() as cursor:
             for statement in connection.ops.sequence_reset_sql(no_style(), _models()):
                 cursor.execute(statement)
-        return verify()
+        verify()
+        return ChainHead.objects.first() or ChainHead()
 
 
 def _models() -> list[type[Model]]:

@@ -11,7 +11,7 @@ from mcp_bridge.models import Wait
 from mcp_bridge.threads import in_thread
 from mcp_bridge.tools.invocation import Invocation
 from mcp_bridge.tools.results import Kept
-from mcp_bridge.waits import handles, polling, rows
+from mcp_bridge.waits import broker, handles, polling, rows
 from mcp_bridge.waits.held import Held, begin
 from mcp_bridge.waits.lookout import WANTED_FOR, lookout
 
@@ -67,6 +67,7 @@ class Waiting:
                 await asyncio.sleep(delay)
 
     def _store(self) -> Held:
+        broker.url()  # A bad address should fail the call before there is a row.
         watch = self.invocation.run()
         timeout = watch.pace.timeout_seconds or (IMPATIENT_SECONDS if self._impatient else watch.default_timeout)
         wanted_for = handles.WANTED_FOR if self._caller.takes_tasks else WANTED_FOR

@@ -8,7 +8,7 @@ from mcp_bridge.models import Poll, Wait
 from mcp_bridge.remote import cache
 from mcp_bridge.sandbox.wire import Outgoing
 from mcp_bridge.threads import each
-from mcp_bridge.waits import polling, rows, waiting
+from mcp_bridge.waits import handles, polling, rows, waiting
 from mcp_bridge.waits.held import rebuild
 from mcp_bridge.waits.lookout import lookout
 from mcp_bridge.waits.worker import Worker
@@ -151,6 +151,24 @@ def test_cancelled_wait_stops_and_leaves_its_neighbour_polling(wait, running):
 
     assert staying.answer["run"]["result"] == "succeeded"
     assert Wait.objects.get(pk=cancelled.pk).result == ""
+
+
+def test_task_that_nobody_asks_for_is_let_go_until_somebody_does(wait, call, running):
+    call.caller.takes_tasks = True
+    assert wait().answer == {}
+    Wait.objects.update(wanted_until=timezone.now())
+    rows.change(Poll.objects.all())
+    until(lambda: not lookout.follows(Wait.objects.get()))
+    running.finish()
+
+    until(lambda: handles.look_up(call.service, Wait.objects.get().pk).status == "done")
+
+
+def test_bad_redis_address_is_named_before_anything_is_stored(wait, monkeypatch):
+    monkeypatch.setenv("TOLLBRIDGE_REDIS_URL", "not an address")
+
+    assert "must start with redis://" in wait().answer["error"]
+    assert not Wait.objects.exists()
 
 
 def test_what_is_stored_is_redacted(wait, running):
