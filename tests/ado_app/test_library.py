@@ -54,6 +54,15 @@ def test_secret_reaches_the_service_and_nowhere_else(call, groups, approve, monk
     assert "planted" not in f"{results} {everything_stored()}"
 
 
+def test_preview_does_not_confirm_a_guess_at_a_masked_value(call):
+    right, wrong = (
+        call("save_variable_group", **SHOP, set={"MailApiKey": guess}, preview=True)
+        for guess in ("planted-group-key", "planted-other-key")
+    )
+
+    assert right == wrong
+
+
 def test_approval_of_one_value_does_not_send_another(call, sandbox, approve, monkeypatch):
     monkeypatch.setenv("ADO_MCP_ALLOW_WRITE", "confirm")
     held = call("save_variable_group", **SHOP, set={"Region": "northeurope"})

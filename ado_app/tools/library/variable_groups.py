@@ -10,7 +10,7 @@ from ado_app.tools.definitions import Variable, variable_rows
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
 from mcp_bridge.remote.messages import Reply, Request
-from mcp_bridge.remote.redaction import MASK, redact, redact_named, remember_secret
+from mcp_bridge.remote.redaction import redact, redact_named, remember_secret
 from mcp_bridge.text.times import stamp
 from mcp_bridge.tools.arguments import Limit, Names
 from mcp_bridge.tools.declaration import tool
@@ -164,9 +164,10 @@ def _merged(stored: Json, to_set: Json, to_remove: list[str]) -> tuple[Json, lis
     for name, wanted in to_set.items():
         name = spelling.get(name.strip().casefold(), name.strip())
         before, after = variables.get(name), _variable(name, wanted, variables.get(name))
-        if after != before:
+        # Calling a masked value unchanged would confirm a guess at it.
+        if after != before or _shown(name, after) != after["value"]:
             variables[name] = after
-            changes.append(Change(f"{name} (variable)", before and _shown(name, before), _shown(name, after)))
+            changes.append(Change(f"{name} (variable)", before and _shown(name, before), _shown(name, after, "a new")))
     if not variables:
         raise ToolError("A group needs at least one variable. To be rid of it, use delete_variable_group.")
     return variables, changes
@@ -189,8 +190,8 @@ def _variable(name: str, wanted: Any, stored: Json | None) -> Json:
     return {**(stored or {}), "value": value, "isSecret": True}
 
 
-def _shown(name: str, variable: Json) -> Any:
-    return f"secret {MASK}" if variable.get("isSecret") else redact_named(name, variable.get("value") or "")
+def _shown(name: str, variable: Json, which: str = "the stored") -> Any:
+    return f"({which} secret)" if variable.get("isSecret") else redact_named(name, variable.get("value") or "")
 
 
 def _references(project: Project, group: Json) -> list[Json]:
