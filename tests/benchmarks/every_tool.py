@@ -5,9 +5,11 @@ The sandbox adds no delay here, and CPU is the server's own.
 """
 
 import argparse
+import contextlib
 import json
 import os
 import subprocess
+import tempfile
 from dataclasses import dataclass
 
 import django
@@ -23,8 +25,8 @@ class Cost:
     text: str
     requests: int
     cpu_ms: float
+    peak_growth_kb: float
     call_cpu_ms: float
-    call_megabytes: float
     tokens: int = 0
 
 
@@ -33,7 +35,7 @@ def through_call(command, tool, arguments, variables):
     process = subprocess.Popen([*command, "call", tool, json.dumps(arguments)], env=variables, **pipes)
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0, f"`call {tool}` failed"
-    return (usage.ru_utime + usage.ru_stime) * 1000, usage.ru_maxrss / 1024
+    return (usage.ru_utime + usage.ru_stime) * 1000
 
 
 def measure(demo, scale):
@@ -44,15 +46,20 @@ def measure(demo, scale):
     service = demo.service
     command = tollbridge_command(service.program.replace("-", "_"))
     with Sandbox(demo.world(scale)) as sandbox:
-        variables = {**os.environ, **demo.settings(sandbox.url), **{service.gate_variable(g): "true" for g in service.gates}}
+        variables = {
+            **os.environ,
+            **demo.settings(sandbox.url),
+            **{service.gate_variable(g): "true" for g in service.gates},
+        }
         with Server(command, variables) as server:
             for tool, arguments in examples_for(service).items():
                 sandbox.reset(demo.world(scale))
-                before = server.cpu_seconds()
+                cpu, peak = server.cpu_seconds(), server.megabytes("VmHWM")
                 text = server.call(tool, **arguments)
-                through_mcp = (text, len(sandbox.requests), (server.cpu_seconds() - before) * 1000)
+                through_mcp = (text, len(sandbox.requests), (server.cpu_seconds() - cpu) * 1000)
+                growth = (server.megabytes("VmHWM") - peak) * 1024
                 sandbox.reset(demo.world(scale))
-                yield tool, Cost(*through_mcp, *through_call(command, tool, arguments, variables))
+                yield tool, Cost(*through_mcp, growth, through_call(command, tool, arguments, variables))
 
 
 def main():
@@ -63,14 +70,14 @@ def main():
     django.setup()
     from mcp_bridge.discovery import app_modules
 
-    os.chdir(os.environ["TOLLBRIDGE_HOME"])  # Downloads land here.
     demos = [module.DEMO for module in app_modules("demo")]
-    small, large = ({tool: cost for demo in demos for tool, cost in measure(demo, scale)} for scale in SCALES)
+    with tempfile.TemporaryDirectory() as downloads, contextlib.chdir(downloads):
+        small, large = ({tool: cost for demo in demos for tool, cost in measure(demo, scale)} for scale in SCALES)
     costs = [*small.values(), *large.values()]
     for cost, tokens in zip(costs, count_tokens([cost.text for cost in costs]), strict=True):
         cost.tokens = tokens
     print(f"{len(small)} tools. Largest result: {max(len(cost.text.encode()) for cost in costs):,} bytes.")
-    for column in ("tokens", "requests", "cpu_ms", "call_cpu_ms", "call_megabytes"):
+    for column in ("tokens", "requests", "cpu_ms", "peak_growth_kb", "call_cpu_ms"):
         print(f"\n| Most {column} | Demo | Ten times |\n|---|---|---|")
         for tool in sorted(large, key=lambda tool: -getattr(large[tool], column))[:top]:
             print(f"| {tool} | {getattr(small[tool], column):,.0f} | {getattr(large[tool], column):,.0f} |")
