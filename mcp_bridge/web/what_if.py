@@ -41,7 +41,7 @@ def what_if(request: HttpRequest) -> HttpResponse:
 def _answer(asked: Json) -> Json:
     key, name = asked["tool"].split(":")
     service = next(service for service in all_services() if service.key == key)
-    gates = Gates(service, variables=dict.fromkeys(service.gates, asked["variables"]))
+    gates = Gates(service, variables=dict.fromkeys(service.gates, str(asked["variables"])))
     scope = {"tool": [name], **{place: [asked[place]] for place in PLACES if asked[place]}}
     needed = [service.tools[name].gate or ""]
     verdict = gates.decide(needed, [scope])

@@ -1,5 +1,6 @@
 """Removing old content or old events. Each batch leaves a checkpoint in the same transaction."""
 
+import time
 from collections.abc import Callable
 from datetime import datetime
 
@@ -11,7 +12,8 @@ from mcp_bridge.writes import audit
 from mcp_bridge.writes.caps import HOUR
 from mcp_bridge.writes.checkpoints import Head, Pruned, pruned_through
 
-BATCH = 10_000  # Writers wait for one batch at most.
+BATCH = 5000
+BREAK_SECONDS = 0.15  # SQLite has no queue: a waiting writer looks again every 0.1 s, and must find the lock free.
 
 
 def prunable(what: Pruned, before: datetime) -> range:
@@ -35,6 +37,7 @@ def prune(what: Pruned, sequences: range, progress: Callable[[int], object] = la
             if what == Pruned.EVENTS:
                 _delete_with_their_writes(batch)
         progress(len(batch))
+        time.sleep(BREAK_SECONDS)
     RuleUse.objects.filter(at__lt=timezone.now() - HOUR).delete()
 
 
