@@ -94,8 +94,11 @@ class Walk:
         self.following = Request("GET", body[NEXT_LINK]) if body.get(NEXT_LINK) else None
         if rows and self.in_order:
             self.horizon = min(map(created, rows))
-        elif rows:  # A chat's default order is not to be trusted, so there it takes a whole page of old messages.
-            self.horizon = changed(rows[-1]) if self.place.is_channel else max(map(changed, rows))
+        elif rows and self.place.is_channel:
+            self.horizon = changed(rows[-1])
+        elif not self.place.is_channel and len(self.messages) >= PAGE_SIZE:
+            # A chat's default order is only roughly by time, so it takes a full page's worth of old messages.
+            self.horizon = max(map(changed, list(self.messages.values())[-PAGE_SIZE:]))
         return True
 
     def _fetch(self, request: Request) -> Json:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from mcp_bridge.calls import Caller
+from mcp_bridge.calls import Caller, current_call
 from mcp_bridge.env import setting
 from mcp_bridge.remote.messages import Request
 from mcp_bridge.service import Service
@@ -60,7 +60,8 @@ _FOR_ROUTE = {
 def requested(service: Service) -> list[str]:
     """What the chosen toolsets need, less what only a closed gate would. One unconsented scope fails a sign-in."""
     gates = Gates(service)
-    tools = available_tools(service, Caller("sign-in")).values()
+    caller = call.caller if (call := current_call.get()) else Caller("")
+    tools = available_tools(service, Caller("", toolsets=caller.toolsets, read_only=caller.read_only)).values()
     usable = [tool for tool in tools if not (tool.gate and gates.closed_everywhere(tool.gate, tool.name))]
     added = [word.lstrip("+") for word in _adjustments() if not word.startswith("-")]
     return not_left_out([*READING, *(scope for tool in usable for scope in FOR_TOOL.get(tool.name, ())), *added])

@@ -2,12 +2,14 @@
 
 import gc
 from argparse import ArgumentParser, Namespace
+from contextvars import copy_context
 from types import ModuleType
 from typing import Any
 
 from django.core.management.base import BaseCommand
 
 from mcp_bridge import VERSION, logs
+from mcp_bridge.calls import Call, Caller, current_call
 from mcp_bridge.cli import auth, call, config, install, selftest
 from mcp_bridge.cli.verbs import add_verbs
 from mcp_bridge.database import ensure_database
@@ -51,7 +53,11 @@ class ServerCommand(BaseCommand):
         _resume_collecting()
         if options.verb != "selftest":  # It reports on the database itself.
             ensure_database()
-        self.verbs[options.verb].run(service, options)
+        context = copy_context()
+        if options.verb in ("auth", "selftest"):  # The scopes to ask for follow from the tools that would be served.
+            caller = Caller(options.verb, toolsets=options.toolsets, read_only=options.read_only)
+            context.run(current_call.set, Call(service, caller))
+        context.run(self.verbs[options.verb].run, service, options)
 
     def _serve(self, options: Namespace) -> None:
         from mcp_bridge.server.stdio import McpCaller, build_server, serve

@@ -6,6 +6,7 @@ import hashlib
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import copy_context
 from pathlib import Path
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any
@@ -131,7 +132,7 @@ def _sign_in_for_this_process(client: Client) -> None:
             _prompts.pop(path, None)
 
     if not (first := _prompts.get(path, "")):
-        threading.Thread(target=run, daemon=True).start()
+        threading.Thread(target=copy_context().run, args=[run], daemon=True).start()
         if isinstance(told := news.get(), Exception):
             raise told
         first = told

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from django.db import Error as DatabaseError
@@ -170,6 +171,9 @@ def _conclude(call: Call, write: Write, plan: Plan[Any], execution: Execution) -
     outcome = execution.outcome
     write.unsettled = outcome != Outcome.FAILED
     result = _result(plan, execution) if outcome == Outcome.APPLIED else {}
+    if outcome == Outcome.PARTIAL and plan.report_part:
+        with suppress(ToolError, LookupError):  # The steps say the same, less plainly.
+            result = plan.report_part(execution.replies, execution.error)
     content = {"result": render(result).data, "error": execution.error, "steps": execution.steps}
     try:
         with without_waiting_for_disk():  # The intent is on disk, so at worst the write reads as unknown.

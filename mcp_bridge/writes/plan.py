@@ -77,6 +77,8 @@ class Plan(Generic[R]):
     gates: Sequence[str] = ()  # Needed besides the tool's own.
     needs_person: str = ""  # Why even an open gate holds this write for approval.
     independent: bool = False  # The steps do not rest on each other, so one failure does not stop the rest.
+    # What to add to the error when only some steps were applied, from their replies and the first failure.
+    report_part: Callable[[Sequence[Reply], str], Json] | None = None
     preview: Callable[[], Json] | None = None  # More to show, fetched only for preview=true.
     facts: Json = field(default_factory=dict)  # Recorded with the intent.
 

@@ -51,7 +51,8 @@ def settle_on_delivery(call: Call, write: Write) -> None:
 
 def failure(write: Write, content: Json) -> ToolError:
     steps = content.get("steps", [])
-    return ToolError(_message(write, content), status=write.outcome, write=write.id, steps=steps if steps[1:] else None)
+    details = content.get("result") or {"steps": steps if steps[1:] else None}
+    return ToolError(_message(write, content), status=write.outcome, write=write.id, **details)
 
 
 def _message(write: Write, content: Json) -> str:

@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from mcp_bridge import Json
 from mcp_bridge.sandbox.wire import Outgoing
-from mcp_bridge.sandbox.world import ago
+from mcp_bridge.sandbox.world import ago, now
 from teams_app.sandbox.api import Call, page, refuse, route
 from teams_app.sandbox.directory import ME, TENANT, Person, find_user
 from teams_app.sandbox.rooms import Room, Team, moment
@@ -13,7 +13,6 @@ from teams_app.sandbox.store import NOTES, Rooms, room_of, team_of
 
 CHAT_READ = "Chat.Read Chat.ReadWrite"
 MEMBERS_EXPANDED = 25
-CREATED = ago(days=400)
 
 
 @route("GET", "me", "User.Read")
@@ -41,7 +40,7 @@ def _channel(call: Call, room: Room) -> Json:
     place = f"{quote(room.id, safe='')}/{quote(room.name or '', safe='')}?groupId={call['team']}&tenantId={TENANT}"
     return {
         "id": room.id,
-        "createdDateTime": None if room.name == "General" else CREATED,
+        "createdDateTime": None if room.name == "General" else room.created,
         "displayName": room.name,
         "description": room.description,
         "isFavoriteByDefault": None,
@@ -94,7 +93,7 @@ def _chat(room: Room, expand: list[str]) -> Json:
     chat: Json = {
         "id": room.id,
         "topic": room.name,
-        "createdDateTime": CREATED,
+        "createdDateTime": room.created,
         "lastUpdatedDateTime": ago(days=60),
         "chatType": room.kind,
         "webUrl": f"https://teams.microsoft.com/l/chat/{quote(room.id, safe='')}/0?tenantId={TENANT}",
@@ -125,7 +124,9 @@ def chats(call: Call) -> Json:
     if order := call.text("$orderby"):
         if order != "lastMessagePreview/createdDateTime desc" or call.tenant.refuses_ordering:
             refuse(400, "BadRequest", f"QueryOptions to order by '{order}' is not supported.")
-        rooms.sort(key=lambda room: moment((_last_message(room) or {}).get("createdDateTime", CREATED)), reverse=True)
+        rooms.sort(
+            key=lambda room: moment((_last_message(room) or {}).get("createdDateTime", room.created)), reverse=True
+        )
     body = page(call, [{"room": room} for room in rooms])
     return {**body, "value": [_chat(row["room"], expand) for row in body["value"]]}
 
@@ -152,7 +153,11 @@ def create_chat(call: Call) -> Outgoing:
         refuse(400, "BadRequest", "The caller must be one of the members specified in request body.")
     if kind not in ("oneOnOne", "group") or (kind == "oneOnOne" and (topic or len(people) != 2)):
         refuse(400, "BadRequest", "A 'oneOnOne' chat has 2 members and no topic.")
-    return Outgoing(201, _chat(call.tenant.part(Rooms).add_chat(people, topic, kind), []))
+    rooms = call.tenant.part(Rooms)
+    before = len(rooms.all)
+    room = rooms.add_chat(people, topic, kind)  # A 1:1 that exists is given back as it is.
+    room.created = now() if len(rooms.all) > before else room.created
+    return Outgoing(201, _chat(room, []))
 
 
 def _bound_user(member: Json) -> Person:

@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import quote
 
 from mcp_bridge import Json
-from mcp_bridge.sandbox.world import now
+from mcp_bridge.sandbox.world import ago, now
 from teams_app.sandbox.api import GRAPH, refuse
 from teams_app.sandbox.directory import TENANT, Person
 
@@ -32,6 +32,7 @@ class Room:
     team: Team | None = None
     description: str | None = None
     organizer: Person | None = None
+    created: str = ago(days=400)
     read_until: str | None = None  # None: up to the last message of the sample data.
     messages: dict[str, Json] = field(default_factory=dict)  # Replies too.
     hosted: dict[str, dict[str, bytes]] = field(default_factory=dict)  # By message, then by content id.

@@ -1,6 +1,7 @@
 """Messaging people, in the chat that they already share or in a new one."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Annotated
 
@@ -38,9 +39,15 @@ def send_message_to_people(
         raise ToolError("Only a group chat has a topic. Name two or more other people, or leave topic out.")
     names = [identity_of(user).name for user in users]
     place = _chat_of(graph, {me.id, *(user["id"] for user in users)}, topic) if users else chat_called(graph, NOTES)
-    if place:
-        return to_chat(graph, place, writing, None, Sent(chatId=place.id, members=names))
-    return _to_new_chat(graph, users, writing, topic)
+    if not place:
+        return _to_new_chat(graph, users, writing, topic)
+    plan = to_chat(graph, place, writing, None, Sent(chatId=place.id, members=names))
+    return replace(plan, target=replace(plan.target, label=_label(users))) if users else plan
+
+
+def _label(users: list[Json]) -> str:
+    """The same before and after the chat is made, so that a repeat of the call is known for one."""
+    return f"Chat with {', '.join(identity_of(user).account for user in users)}"
 
 
 def _chat_of(graph: Graph, ids: set[str], topic: str | None) -> Conversation | None:
@@ -96,7 +103,7 @@ def _to_new_chat(graph: Graph, users: list[Json], writing: Writing, topic: str |
         )
 
     return Plan(
-        Target(f"Chat with {', '.join(person.account for person in people)}", [scope], title=topic or ", ".join(names)),
+        Target(_label(users), [scope], title=topic or ", ".join(names)),
         [
             Change("To", None, ", ".join(labels)),
             Change("New chat", None, topic or "without a topic"),
@@ -112,4 +119,5 @@ def _to_new_chat(graph: Graph, users: list[Json], writing: Writing, topic: str |
         ],
         report,
         "Look first: list_chats shows the chat, and read_chat_messages what is in it.",
+        report_part=lambda replies, _: {"chatId": replies[0].json()["id"]},
     )

@@ -93,6 +93,10 @@ def send_chat_messages(
         ],
         lambda replies: {"to": audience.name, "sent": list(map(sent_from, replies))},
         how_to_check(place),
+        report_part=lambda replies, error: {
+            "sent": list(map(sent_from, replies)),
+            "failed": {"index": len(replies), "error": error},
+        },
     )
 
 
