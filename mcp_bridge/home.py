@@ -32,7 +32,10 @@ def prepare() -> Path:
         raise ToolError(f"Cannot use {home} as the home: {error.strerror}. Set TOLLBRIDGE_HOME.") from error
     for name, value in saved_settings(home).items():
         if not raw_setting(name) or PLACEHOLDER.search(raw_setting(name)):  # What a client makes of an unset variable.
-            os.environ[name] = value
+            try:
+                os.environ[name] = value
+            except UnicodeEncodeError:
+                raise ToolError(f"{name} in {home / '.env'} does not fit this locale. Use a UTF-8 locale.") from None
     return home
 
 

@@ -51,7 +51,7 @@ def recognises(text: str) -> bool:
 
 def load(service: Service, text: str, options: Namespace) -> Iterator[str]:
     document = jsonc.parse(text, options.file, unique_keys=True)
-    if document.get("version", 1) != 1:
+    if document.get("version", 1) not in (1, "1"):
         raise ToolError(f"{options.file} has version {document['version']!r}, and only 1 is known.")
     profiles, rows = _shaped(document.get("profiles"), dict, "profiles"), document.get("bindings") or []
     bindings = [_texts(row, BINDING_KEYS, "A binding") for row in _shaped(rows, list, "bindings")]
@@ -74,12 +74,12 @@ def _fields(name: str, entry: Any) -> Json:
     entry = dict(_shaped(entry, dict, owner))
     organizations = _shaped(entry.pop("organizations", None), list, f"{owner}: organizations")
     given = _texts(entry, ("type", *FIELDS, UNUSED), owner)
-    if given.get("type") not in TYPES:
+    if (kind := given.get("type", "").lower()) not in TYPES:
         raise ToolError(f"{owner} needs a type, one of: {', '.join(TYPES)}.")
     names = [_shaped(organization, str, f"{owner}: an organization").strip() for organization in organizations]
     first, *others = [f"https://{CLOUD}/{one}" if re.fullmatch(r"[\w-]+", one) else one for one in names] or [""]
     fields = dict.fromkeys(FIELDS.values(), "") | {FIELDS[key]: value for key, value in given.items() if key in FIELDS}
-    return {**fields, "auth": TYPES[given["type"]], "url": first, "other_urls": "\n".join(others)}
+    return {**fields, "auth": TYPES[kind], "url": first, "other_urls": "\n".join(others)}
 
 
 def _store(service: Service, name: str, fields: Json, bindings: set[tuple[str, ...]], force: bool) -> str:

@@ -63,7 +63,7 @@ class ClientFile:
 
     @property
     def _is_toml(self) -> bool:
-        return self.path.suffix == ".toml"
+        return self.path.suffix.lower() == ".toml"
 
     def _parse(self, text: str) -> Json:
         try:

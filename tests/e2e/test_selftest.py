@@ -2,6 +2,8 @@ import re
 
 import pytest
 
+from mcp_bridge.waits import broker
+
 
 def test_every_stage_passes_in_order(run, spawnable):
     done = run("ado_mcp", "selftest")
@@ -23,3 +25,11 @@ def test_it_stops_at_the_first_thing_that_is_wrong(run, spawnable, variables, fa
 
     assert done.returncode == 1
     assert re.match(f"FAIL +{failure}", done.stdout.splitlines()[-1])
+
+
+def test_with_redis_a_worker_must_be_alive(run, spawnable, redis):
+    assert re.search("FAIL +worker +Redis answers, but no worker", run("ado_mcp", "selftest").stdout)
+
+    broker._connection(redis.url).set(f"{broker.WORKERS}sample-host 7", "")
+
+    assert re.search("ok +worker +sample-host 7", run("ado_mcp", "selftest").stdout)
