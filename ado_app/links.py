@@ -12,6 +12,8 @@ from mcp_bridge.errors import ToolError
 from mcp_bridge.tools.arguments import is_given
 from mcp_bridge.tools.declaration import Tool
 
+MAX_LENGTH = 8000
+
 # For each kind that an `Arg(link=...)` can name, where a link holds its id or name.
 KINDS = {
     kind: re.compile(pattern, re.IGNORECASE)
@@ -46,6 +48,8 @@ class Link:
 
     @classmethod
     def parse(cls, text: str) -> "Link":
+        if len(text) > MAX_LENGTH:
+            raise ToolError(f"A link can be at most {MAX_LENGTH:,} characters long. Give the id or the name instead.")
         Organization.parse(text)
         address = urlsplit(text.strip())
         place, underscore, page = address.path.partition("/_")

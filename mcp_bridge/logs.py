@@ -13,8 +13,11 @@ from mcp_bridge.calls import current_call
 from mcp_bridge.env import raw_setting, setting
 from mcp_bridge.errors import ToolError
 from mcp_bridge.remote.redaction import redact_text
+from mcp_bridge.text.hidden import with_hidden_named
+from mcp_bridge.tools.results import clip
 
 ROLL_AT_BYTES = 8 * 1024 * 1024
+LONGEST_LINE = 50_000
 TRACE = 5
 LEVELS = {"trace": TRACE, "debug": 10, "information": 20, "info": 20, "warning": 30, "error": 40, "none": 100}
 LABELS = {TRACE: "TRC", 10: "DBG", 20: "INF", 30: "WRN", 40: "ERR"}
@@ -64,7 +67,7 @@ def _quote(value: Any) -> str:
 class _OneLine(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         when = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-        text = "\\n".join(redact_text(super().format(record)).splitlines())
+        text = with_hidden_named("\\n".join(clip(redact_text(super().format(record)), LONGEST_LINE).splitlines()))
         return f"{when} {LABELS.get(record.levelno, 'ERR')} {record.process} {text}"
 
 

@@ -78,11 +78,11 @@ class Reply:
         return self.content.decode("utf-8-sig", errors="replace")
 
     def json(self) -> Any:
-        """None only for 204 No Content."""
-        if self.status == 204:
-            return None
+        """Never None. Where no content is a true answer, look at the status first."""
         try:
-            return json.loads(self.content)
+            parsed, problem = json.loads(self.content or b"null"), "is empty"
         except (ValueError, RecursionError):
-            problem = "is not valid JSON" if self.content else "is empty"
-            raise Unavailable(f"The service's reply {problem}. Try again.", maybe_applied=True) from None
+            parsed, problem = None, "is not valid JSON"
+        if parsed is None:
+            raise Unavailable(f"The service's reply {problem}. Try again.", maybe_applied=True)
+        return parsed

@@ -19,7 +19,7 @@ _VALUE = r"(?![$*\[{<(%])"  # Not a reference, a placeholder or a mask.
 _SHAPES = [
     (hints, re.compile(pattern))
     for hints, pattern in [
-        (("eyj",), r"\b(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)"),
+        (("eyj",), r"\b(eyJ(?:(?!-eyJ)[\w-]){8,}+\.[\w-]{8,}\.[\w-]*)"),
         (("bearer ", "basic "), r"(?i)\b(?:bearer|basic) ((?=[\w.~+/-]{0,200}[\d=])[\w.~+/-]{16,}=*)"),
         (("authorization",), rf"""(?i)authorization["']?\s?[:=]\s?["']?(?:bearer|basic) {_VALUE}([^\s"']{{6,}})"""),
         (("sig=", "signature="), r"""(?i)[?&;](?:sig|(?:x-amz-|url)?signature)=([^&\s"'<>]{8,})"""),
@@ -95,7 +95,7 @@ def redact(value: Any) -> Any:
         return [redact(item) for item in value]
     if not isinstance(value, dict):
         return value
-    clean = {key: redact_named(str(key), item) for key, item in value.items()}
+    clean = {redact(key): redact_named(str(key), item) for key, item in value.items()}
     if clean.get("value") is not None:
         if value.get("isSecret"):
             clean["value"] = MASK

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
-from mcp_bridge.errors import ToolError
+from mcp_bridge.text.html_limits import refuse_runaway
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 Rule = Callable[["LexborNode", str], str]
 
 MAX_DEPTH = 200  # Deeper elements keep their text and lose their markup.
-MAX_OPEN_TAGS = 20_000  # The parser's time grows with the square of the nesting.
 
 # Stand-ins while converting. The parser drops NUL, and these two are removed from the input.
 BREAK = "\x00"  # A line must end here; several in a row still make one.
@@ -33,19 +32,10 @@ def html_to_text(html: str | None, rules: Mapping[str, Rule] | None = None) -> s
         return ""
     from selectolax.lexbor import LexborHTMLParser
 
-    _refuse_runaway_nesting(html)
+    refuse_runaway(html)
     body = LexborHTMLParser("<body>" + html.replace(SPACE, "").replace(NEWLINE, "")).body
     text = _children(body, {**RULES, **rules} if rules else RULES, 0, False) if body else ""
     return _settle(text).replace(SPACE, " ").replace(NEWLINE, "\n")
-
-
-def _refuse_runaway_nesting(html: str) -> None:
-    if html.count("<") > MAX_OPEN_TAGS:
-        depth = 0
-        for tag in re.finditer(r"<(/?)(?!(?:br|img|hr|p|li|t[dhr])\b)[a-z]", html, re.I):
-            depth = max(depth - 1, 0) if tag[1] else depth + 1
-            if depth > MAX_OPEN_TAGS:
-                raise ToolError(f"The text holds HTML nested more than {MAX_OPEN_TAGS:,} deep. Open it in a browser.")
 
 
 def _children(parent: LexborNode, rules: Mapping[str, Rule], depth: int, verbatim: bool) -> str:
@@ -55,10 +45,10 @@ def _children(parent: LexborNode, rules: Mapping[str, Rule], depth: int, verbati
         if tag == "-text":
             text = node.text_content or ""
             parts.append((text if verbatim else _WHITESPACE.sub(" ", text)).replace("\xa0", SPACE))
-        elif tag in ("script", "style", "template", "title", "-comment") or _is_invisible(node):
+        elif _is_invisible(node):
             continue
         elif depth >= MAX_DEPTH:
-            parts.append(node.text(separator=" "))
+            parts.append(" ".join(_visible_texts(node)))
         else:
             inner = _children(node, rules, depth + 1, verbatim or tag in _CODE_BLOCKS)
             rule = None if verbatim and tag == "code" else rules.get(tag)
@@ -66,7 +56,19 @@ def _children(parent: LexborNode, rules: Mapping[str, Rule], depth: int, verbati
     return "".join(parts)
 
 
+def _visible_texts(root: LexborNode) -> Iterator[str]:
+    waiting = [root]
+    while waiting:
+        node = waiting.pop()
+        if node.tag == "-text":
+            yield node.text_content or ""
+        elif not _is_invisible(node):
+            waiting += reversed(list(node.iter(include_text=True)))
+
+
 def _is_invisible(node: LexborNode) -> bool:
+    if node.tag in ("script", "style", "template", "title", "-comment"):
+        return True
     attributes = node.attributes
     return "hidden" in attributes or bool(_INVISIBLE.search(attributes.get("style") or ""))
 

@@ -1,5 +1,7 @@
 """Regular expressions that callers supply."""
 
+import math
+import re
 import time
 
 from mcp_bridge.errors import ToolError
@@ -8,6 +10,12 @@ from mcp_bridge.remote.redaction import redact_text
 BUDGET_SECONDS = 1.0
 SECONDS_PER_CHARACTER = 1e-6  # Earned by each text searched, so that a huge log is not taken for a runaway.
 MAX_LENGTH = 1000
+MAX_REPEATS = 100_000
+
+# The time limit covers neither of these: recursion fills the memory first, and counts are unrolled while compiling.
+# Verbose mode could disguise them.
+_UNBOUNDED = re.compile(r"\(\?(?:R|[+-]?\d|&|P[>&]|[a-zA-Z0-9]*x)")
+_COUNT = re.compile(r"(\)?)\{(\d+)")
 
 
 class Pattern:
@@ -18,9 +26,11 @@ class Pattern:
 
         if len(pattern) > MAX_LENGTH:
             raise ToolError(f"{argument} is longer than {MAX_LENGTH} characters.")
+        if not literal:
+            _refuse_runaway(pattern, argument)
         try:
             self._compiled = regex.compile(regex.escape(pattern) if literal else pattern, regex.IGNORECASE)
-        except (regex.error, RecursionError) as error:
+        except (regex.error, RecursionError, ValueError, KeyError) as error:
             raise ToolError(f"{argument} is not a regular expression: {error}.") from error
         self._argument = argument
         self._budget = BUDGET_SECONDS
@@ -38,3 +48,11 @@ class Pattern:
             raise ToolError(f"{self._argument} took too long to match. Simplify the expression.") from None
         finally:
             self._budget -= time.thread_time() - started
+
+
+def _refuse_runaway(pattern: str, argument: str) -> None:
+    syntax = re.sub(r"\\.", "e", pattern, flags=re.DOTALL)
+    counts = [(bool(group), int(times) or 1) for group, times in _COUNT.findall(syntax)]
+    of_groups = math.prod(times for is_group, times in counts if is_group)
+    if _UNBOUNDED.search(syntax) or of_groups * max(1, sum(n for is_group, n in counts if not is_group)) > MAX_REPEATS:
+        raise ToolError(f"{argument} cannot use recursion, verbose mode or over {MAX_REPEATS:,} counted repeats.")

@@ -2,6 +2,7 @@
 
 import difflib
 import inspect
+import re
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any, get_type_hints
 
@@ -11,6 +12,7 @@ from mcp_bridge.tools.parameters import Arg, Parameter
 
 MAX_ARGUMENT_CHARACTERS = 8_000_000
 MAX_ARGUMENT_DEPTH = 32
+_HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
 
 Name = Annotated[str, Arg(name=True)]
 Names = Annotated[list[str], Arg(csv=True, name=True)]
@@ -69,6 +71,8 @@ def refuse_oversized(arguments: Json) -> None:
         size += sum(len(value) if isinstance(value, str) else 8 for value in level)
         if size > MAX_ARGUMENT_CHARACTERS:
             raise ToolError(f"The arguments are larger than the limit of {MAX_ARGUMENT_CHARACTERS:,} characters.")
+        if any(isinstance(value, str) and not value.isascii() and _HALF_A_CHARACTER.search(value) for value in level):
+            raise ToolError("An argument holds half a character or a byte that is not UTF-8. Send whole characters.")
         nested = [[*value, *value.values()] if isinstance(value, dict) else value for value in level]
         level = [item for value in nested if isinstance(value, list) for item in value]
     if level:

@@ -18,6 +18,8 @@ from mcp_bridge.models import AuditContent, AuditEvent, ChainHead, Write, WriteT
 from mcp_bridge.remote.redaction import redact, redact_text
 from mcp_bridge.text.hidden import without_hidden
 
+LOCK_SECONDS = 20
+
 admin_user: ContextVar[str] = ContextVar("admin_user", default="")
 _locked_head: ContextVar[ChainHead | None] = ContextVar("locked_head", default=None)
 
@@ -29,6 +31,9 @@ def locked_chain() -> Iterator[ChainHead]:
         yield head
         return
     with transaction.atomic():
+        if connection.vendor == "postgresql":  # It would wait for a stalled colleague without end.
+            with connection.cursor() as cursor:
+                cursor.execute("SELECT set_config('lock_timeout', %s, true)", [f"{LOCK_SECONDS}s"])
         head = ChainHead.objects.select_for_update().get_or_create(pk=1)[0]
         token = _locked_head.set(head)
         try:

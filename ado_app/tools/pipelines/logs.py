@@ -10,7 +10,7 @@ from typing import TypeVar
 from ado_app.client import Ado
 from ado_app.places import Project
 from mcp_bridge import Json
-from mcp_bridge.errors import ServiceError
+from mcp_bridge.errors import ServiceError, Unavailable
 from mcp_bridge.remote.messages import Query, Request
 from mcp_bridge.remote.redaction import MASK, redact_text
 from mcp_bridge.text.patterns import Pattern
@@ -36,8 +36,8 @@ _KEY_LINE = re.compile(r"[A-Za-z0-9+/=]{16,}")
 def line_counts(project: Project, run_id: int) -> dict[int | None, int]:
     """They only save fetching whole logs, so doing without them is no failure."""
     try:
-        listing = project.ado.get(project.url("build/builds/{}/logs", run_id)) or {}
-    except ServiceError:
+        listing = project.ado.get(project.url("build/builds/{}/logs", run_id))
+    except (ServiceError, Unavailable):
         return {}
     return {log.get("id"): log.get("lineCount") for log in listing.get("value") or ()}
 

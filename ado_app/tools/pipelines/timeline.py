@@ -8,6 +8,7 @@ from ado_app.places import Project
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
 from mcp_bridge.remote.client import rows_of
+from mcp_bridge.remote.messages import Request
 from mcp_bridge.tools.names import listed, pick
 from mcp_bridge.tools.results import unless
 
@@ -65,8 +66,8 @@ class Timeline:
 
     @classmethod
     def fetch(cls, project: Project, run_id: int) -> "Timeline":
-        body = project.ado.get(project.url("build/builds/{}/timeline", run_id))
-        return cls([] if body is None else rows_of(body, "records"))  # A run that never started has none.
+        reply = project.ado.send(Request("GET", project.url("build/builds/{}/timeline", run_id)))
+        return cls([] if reply.status == 204 else rows_of(reply.json(), "records"))  # 204: it never started.
 
     @property
     def steps(self) -> list[Record]:
