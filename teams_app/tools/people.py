@@ -96,7 +96,7 @@ def _relevant_people(graph: Graph, query: str, most: int) -> list[Json]:
 
 
 def _person(row: Json) -> Person:
-    scored = next(iter(row.get("scoredEmailAddresses") or []), {})
+    scored: Json = next(iter(row.get("scoredEmailAddresses") or []), {})
     return Person(
         id=row["id"],
         name=row.get("displayName"),

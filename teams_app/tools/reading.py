@@ -1,14 +1,16 @@
 """Reading a chat, a channel, a thread or one message."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 from typing import TypedDict
+from urllib.parse import unquote
 
 from mcp_bridge import Json
 from mcp_bridge.errors import ServiceError, ToolError
-from mcp_bridge.remote.messages import Request
+from mcp_bridge.remote.messages import Request, fill
 from mcp_bridge.remote.redaction import redact_text
 from mcp_bridge.threads import together
 from mcp_bridge.tools.arguments import Count, Limit, Name, Options
@@ -18,6 +20,7 @@ from mcp_bridge.tools.results import Rows, clip
 from teams_app.client import PAGE_SIZE, Graph
 from teams_app.conversations import Conversation, channel_to_read, chat_called
 from teams_app.history import MORE_REPLIES, MOST_PAGES, Walk, created, position, reply_walk
+from teams_app.text.bodies import CARD, content_of
 from teams_app.tools import cursors
 from teams_app.tools.arguments import ChannelName, ChatName, OneMessage, TeamName, ThreadId, Window
 from teams_app.tools.cursors import Mark
@@ -82,13 +85,27 @@ def get_message(graph: Graph, target: OneMessage, body_limit: Count = 0, offset:
     (place, url), _ = together(lambda: target.locate(graph), graph.identity)
     raw = fetch_message(graph, place, url)
     message = Shaper.of(graph, place, [raw], 0).message(raw)
-    text = redact_text(message["body"])[offset:]  # First, since a page could start inside a secret.
+    whole = "\n".join(filter(None, [message["body"], *_snippets(graph, url, raw)]))
+    text = redact_text(whole)[offset:]  # First, since a page could start inside a secret.
     length = min(body_limit or len(text), len(text))
     room = max(ROOM - size_of({**message, "body": ""}), 1000)
     while size_of(text[:length]) > room:
         length = length * 9 // 10
     following = offset + length if length < len(text) else None
     return {**message, "body": clip(text, length), "nextOffset": following, "webUrl": raw.get("webUrl")}
+
+
+def _snippets(graph: Graph, url: str, message: Json) -> Iterator[str]:
+    """A code snippet's card holds only the address of its text. The id is taken from that, and never the host."""
+    for card in (one for one in message.get("attachments") or [] if one.get("contentType") == f"{CARD}codesnippet"):
+        if found := re.search(r"/hostedContents/([^/]+)/\$value", str(content_of(card).get("codeSnippetUrl"))):
+            request = Request(
+                "GET", url + fill("/hostedContents/{}/$value", unquote(found[1])), headers={"Accept": "*/*"}
+            )
+            try:
+                yield f"```\n{graph.send(request).text}\n```"
+            except ServiceError as error:
+                yield f"[A code snippet could not be read. {error}]"
 
 
 def fetch_message(graph: Graph, place: Conversation, url: str) -> Json:

@@ -75,7 +75,8 @@ def read_transcript(
         raise ToolError(
             f"The transcript ends at {clock_of(cues[-1].end)}." if cues else "Nobody spoke in this transcript."
         )
-    lines, characters, room = [], 0, ROOM
+    lines: list[str] = []
+    characters, room = 0, ROOM
     for cue in cues[first:]:
         text = f"[{clock_of(cue.start)}] {_spoken(cue)}"
         characters, room = characters + len(text) + 1, room - size_of(text)

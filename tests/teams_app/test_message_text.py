@@ -59,6 +59,15 @@ def test_a_bot_framework_card_gives_its_text_and_buttons(teams, rooms):
     assert post["body"] == "Alert\nDisk\n91% full\nOpen (https://example.com/a)"
 
 
+def test_a_code_snippet_is_listed_and_get_message_has_its_text(teams, rooms):
+    room, card = rooms.named("Vendor sync"), {"codeSnippetUrl": "https://example.com/hostedContents/aWQ=/$value"}
+    message = attach(room, BLAKE, "", None, attachment("application/vnd.microsoft.card.codesnippet", card))
+    room.hosted[message["id"]] = {"aWQ=": b"if a:\n    go()"}
+
+    assert teams("read_chat_messages", chat=room.id)["messages"][0]["attachments"][0]["contentType"].endswith("snippet")
+    assert teams("get_message", chat=room.id, message_id=message["id"])["body"] == "```\nif a:\n    go()\n```"
+
+
 KEYS = st.sampled_from(["type", "text", "title", "value", "url", "body", "inlines", "facts"])
 LEAVES = st.none() | st.integers() | st.sampled_from(["RichTextBlock", "Image", "https://example.com", "<b>"])
 
