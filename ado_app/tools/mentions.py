@@ -2,7 +2,7 @@
 
 import html
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from urllib.parse import urljoin
 
 from ado_app.client import Ado
@@ -56,6 +56,16 @@ def markdown_with_mentions(ado: Ado, text: str, *, escape_angles: bool = False) 
         return html.escape(match[0]) if match["angle"] and escape_angles else match[0]
 
     return _IN_MARKDOWN.sub(replacement, text)
+
+
+def with_addresses(text: str, addresses: Mapping[str | None, str | None]) -> str:
+    """Markdown stores a mention as an id. The known ones become the @<address> that writing takes."""
+
+    def replacement(match: re.Match[str]) -> str:
+        address = addresses.get((match["person"] or "").lower()) or ""
+        return f"@<{address}>" if re.fullmatch(_ADDRESS, address) else match[0]
+
+    return _IN_MARKDOWN.sub(replacement, text) if "@<" in text else text
 
 
 def _is_here(ado: Ado, place: str | None) -> bool:

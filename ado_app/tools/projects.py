@@ -5,7 +5,7 @@ from ado_app.client import Ado
 from ado_app.places import all_projects
 from ado_app.tools.arguments import ProjectName, RepoName
 from mcp_bridge import Json
-from mcp_bridge.tools.arguments import LargeLimit
+from mcp_bridge.tools.arguments import Count, LargeLimit
 from mcp_bridge.tools.declaration import tool
 from mcp_bridge.tools.results import Page, clip, unless
 
@@ -29,21 +29,21 @@ class RepoRow(TypedDict, total=False):
 
 
 @tool("core", "everyday")
-def list_projects(ado: Ado, limit: LargeLimit = 200) -> Page[ProjectRow]:
+def list_projects(ado: Ado, limit: LargeLimit = 200, skip: Count = 0) -> Page[ProjectRow]:
     """List the organization's projects."""
-    return Page("projects", map(_project_row, all_projects(ado)), limit)
+    return Page("projects", map(_project_row, all_projects(ado)), limit, skip)
 
 
 @tool("repos", "everyday")
 def list_repos(
-    ado: Ado, project: ProjectName = None, repo: RepoName | None = None, limit: LargeLimit = 200
+    ado: Ado, project: ProjectName = None, repo: RepoName | None = None, limit: LargeLimit = 200, skip: Count = 0
 ) -> Page[RepoRow]:
     """List a project's Git repositories. With repo, give that one's id, size and clone URLs."""
     place = ado.project(project)
     if repo:
         return Page("repos", [_repo_details(place.find_repository(repo))], limit)
     repositories = sorted(place.repositories(), key=lambda found: found["name"].casefold())
-    return Page("repos", map(_repo_row, repositories), limit).sharing("defaultBranch")
+    return Page("repos", map(_repo_row, repositories), limit, skip).sharing("defaultBranch")
 
 
 def _project_row(project: Json) -> ProjectRow:

@@ -12,7 +12,7 @@ from mcp_bridge.errors import ToolError
 from mcp_bridge.remote.messages import Request
 from mcp_bridge.remote.redaction import MASK
 from mcp_bridge.text.times import stamp
-from mcp_bridge.tools.arguments import Limit, Name
+from mcp_bridge.tools.arguments import Count, Limit, Name
 from mcp_bridge.tools.declaration import tool
 from mcp_bridge.tools.parameters import Arg
 from mcp_bridge.tools.results import Page, clip, take
@@ -58,6 +58,7 @@ def list_security_alerts(
     branch: Name | None = None,
     rule: Name | None = None,
     limit: Limit = 30,
+    skip: Count = 0,
 ) -> Page[Alert]:
     """List a repository's Advanced Security alerts, the most severe first."""
     criteria = {
@@ -70,7 +71,7 @@ def list_security_alerts(
         "confidenceLevels": ["high", "other"],  # Otherwise less certain secrets are left out, unannounced.
     }
     query = {"top": limit + 1, "orderBy": "severity"} | {f"criteria.{name}": criteria[name] for name in criteria}
-    page = Page("alerts", map(_row, ado.by_token(_url(_repo(ado, project, repo)), query)), limit)
+    page = Page("alerts", map(_row, ado.by_token(_url(_repo(ado, project, repo)), query)), limit, skip)
     fixed = {"type": type, "state": criteria["states"], "severity": severity, "rule": rule}
     return page.without(*(name for name in fixed if fixed[name])).sharing("type", "severity", "rule")
 

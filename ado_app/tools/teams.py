@@ -9,11 +9,11 @@ from ado_app.sprints import team_sprints, timeframe_of
 from ado_app.tools.arguments import ProjectName
 from mcp_bridge import Json
 from mcp_bridge.threads import each, together
-from mcp_bridge.tools.arguments import Limit, Name
+from mcp_bridge.tools.arguments import Count, Limit, Name
 from mcp_bridge.tools.declaration import tool
 from mcp_bridge.tools.names import pick
 from mcp_bridge.tools.parameters import Arg
-from mcp_bridge.tools.results import Page, clip, take
+from mcp_bridge.tools.results import Page, clip
 
 
 class TeamRow(TypedDict, total=False):
@@ -39,6 +39,7 @@ def list_teams(
     include_members: bool = False,
     include_settings: Annotated[bool, Arg("areas, current sprint, working days")] = False,
     limit: Limit = 50,
+    skip: Count = 0,
 ) -> Page[TeamRow]:
     """List a project's teams, or one team."""
     place = ado.project(project)
@@ -55,8 +56,9 @@ def list_teams(
         )
 
     teams = ado.by_skip(ado.url("projects/{}/teams", place.name), {"$mine": mine or None})
-    shown, more = take([pick("team", team, list(teams))] if team else teams, limit)
-    return Page("teams", each(row, shown), limit, hasMore=more)
+    return Page("teams", [pick("team", team, list(teams))] if team else teams, limit, skip).shaped(
+        lambda found: each(row, found)
+    )
 
 
 @tool("core")

@@ -10,7 +10,7 @@ from ado_app.tools.files import Lines, Window
 from mcp_bridge import Json
 from mcp_bridge.errors import ServiceError, ToolError
 from mcp_bridge.remote.messages import Reply, Request
-from mcp_bridge.tools.arguments import LargeLimit, Name
+from mcp_bridge.tools.arguments import Count, LargeLimit, Name
 from mcp_bridge.tools.declaration import tool
 from mcp_bridge.tools.names import listed
 from mcp_bridge.tools.parameters import Arg
@@ -69,14 +69,19 @@ class Wiki:
 
 @tool("wiki")
 def list_wiki_pages(
-    ado: Ado, wiki: WikiName = None, path: Name | None = None, project: ProjectName = None, limit: LargeLimit = 200
+    ado: Ado,
+    wiki: WikiName = None,
+    path: Name | None = None,
+    project: ProjectName = None,
+    limit: LargeLimit = 200,
+    skip: Count = 0,
 ) -> Page[Json] | Page[str]:
     """List a wiki's pages, or those under path. With neither argument, list the wikis."""
     place = ado.project(project)
     if not (wiki or path):
-        return Page("wikis", map(_wiki_row, _wikis(place)), limit)
+        return Page("wikis", map(_wiki_row, _wikis(place)), limit, skip)
     request = Wiki.called(place, wiki).request("GET", path=_rooted(path or "/"), recursionLevel="full")
-    return Page("pages", _paths_under(ado.send(request).json()), limit)
+    return Page("pages", _paths_under(ado.send(request).json()), limit, skip)
 
 
 @tool("wiki")

@@ -9,11 +9,12 @@ from typing import Any, TypeVar
 from mcp_bridge import Json
 from mcp_bridge.remote.redaction import redact
 from mcp_bridge.text.hidden import without_hidden
-from mcp_bridge.tools.results import Clipped, Image, Kept, Rows, clip
+from mcp_bridge.tools.results import Clipped, Image, Kept, Page, Rows, clip
 
 T = TypeVar("T")
 
 MAX_RESULT_BYTES = 60_000  # Stays under the 25,000 tokens at which clients start to drop results.
+ROOM_FOR_NEXT_SKIP = 25
 
 
 @dataclass
@@ -48,6 +49,9 @@ def render(result: Any) -> Rendered:
     if rendered.hidden:
         rendered.data["hiddenCharactersRemoved"] = rendered.hidden
     _fit(rendered.data)
+    if isinstance(result, Page) and result.skip is not None and rendered.data.get("hasMore"):
+        shown = len(rendered.data[result.key])  # Known only now, since rows may have been cut to fit.
+        rendered.data |= {"nextSkip": result.skip + shown} if shown else {}
     return rendered
 
 
@@ -82,7 +86,7 @@ def _bytes(value: Any) -> int:
 def _fit(data: Json) -> None:
     """Shorten the heaviest part until the result fits, and say what was cut."""
     notes: Json = {}
-    while (excess := _bytes(data) - MAX_RESULT_BYTES) > 0:
+    while (excess := _bytes(data) + ROOM_FOR_NEXT_SKIP - MAX_RESULT_BYTES) > 0:
         holder, key, path = _heaviest(data, "")
         part = holder[key]
         keep = max(len(part) // 8, int(len(part) * (1 - (excess + 400) / _bytes(part))) - 1, 1)

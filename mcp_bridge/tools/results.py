@@ -1,15 +1,19 @@
 """The pieces that tools build results from."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar, cast
 
 from mcp_bridge.remote.redaction import redact_text
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 ROWS_WORTH_SHARING = 3
+MAX_IMAGE_BYTES = 3_750_000  # Encoded, this is the 5 MB that models take.
+_CUT_MARK = re.compile(r"…\[\+(\d{1,12}) chars\]\Z")
 
 
 @dataclass(frozen=True)
@@ -35,12 +39,15 @@ class Clipped(str):
     """Text that was cut short. The object that holds it gains `truncated: true`."""
 
 
-def clip(text: str | None, limit: int) -> str:
-    """At most `limit` characters; 0 means no limit."""
+def clip(text: str | None, limit: int, skip: int = 0) -> str:
+    """At most `limit` characters after the first `skip`; 0 means no limit."""
     text = text or ""
-    if limit and len(text) > limit:
-        text = redact_text(text)  # A cut through a secret would leave a part that nothing recognises.
-    return Clipped(f"{text[:limit]}…[+{len(text) - limit} chars]") if limit and len(text) > limit else text
+    if skip or 0 < limit < len(text):
+        text = redact_text(text)[skip:]  # A cut through a secret would leave a part that nothing recognises.
+    if not 0 < limit < len(text):
+        return text
+    earlier = _CUT_MARK.search(text, limit)  # A second cut counts what the first took too.
+    return Clipped(f"{text[:limit]}…[+{(earlier.start() + int(earlier[1]) if earlier else len(text)) - limit} chars]")
 
 
 def take(rows: Iterable[T], limit: int) -> tuple[list[T], bool]:
@@ -50,12 +57,18 @@ def take(rows: Iterable[T], limit: int) -> tuple[list[T], bool]:
 
 
 class Page(dict[str, Any], Generic[T]):
-    """A list of rows under `key`, with `hasMore`."""
+    """A list of rows under `key`, with `hasMore`. With `skip`, rendering adds the `nextSkip` that reads on."""
 
-    def __init__(self, key: str, rows: Iterable[T], limit: int, **extra: Any) -> None:
-        shown, more = take(rows, limit)
+    def __init__(self, key: str, rows: Iterable[T], limit: int, skip: int | None = None, **extra: Any) -> None:
+        shown, more = take(islice(rows, skip, None), limit)
+        self.key, self.skip = key, skip
         super().__init__({key: Rows(shown), **extra, "hasMore": more or extra.get("hasMore", False)})
         self._rows: list[Any] = shown
+
+    def shaped(self, shape: Callable[[list[T]], Iterable[U]]) -> "Page[U]":
+        """For rows that cost requests to complete, which only those on the page are worth."""
+        self[self.key] = self._rows = Rows(shape(self._rows))
+        return cast("Page[U]", self)
 
     def sharing(self, *names: str) -> Self:
         """State once, under `common`, each of these fields whose value every row shares."""

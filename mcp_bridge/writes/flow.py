@@ -29,6 +29,7 @@ from mcp_bridge.writes.plan import UNKNOWN, Plan
 from mcp_bridge.writes.reports import failure, report_on, settle_on_delivery
 
 CUT_MARK = re.compile(r"…\[\+\d+ chars\]")
+REQUESTS_PREVIEWED = 5  # The changes are all shown; the rest of a long plan's requests would only repeat them.
 
 
 def run_write(invocation: Invocation, *, resending: Write | None = None, held: Write | None = None) -> Any:
@@ -136,7 +137,8 @@ def _preview(plan: Plan[Any], verdict: Verdict) -> Json:
         "status": "preview",
         **described,
         "changes": [{**change, "form": None} for change in described["changes"]],
-        "requests": Kept(described["requests"]),
+        "requests": Kept(described["requests"][:REQUESTS_PREVIEWED]),
+        "moreRequests": len(described["requests"][REQUESTS_PREVIEWED:]) or None,
         "gate": verdict.mode,
         "decidedBy": verdict.source,
         **(plan.preview() if plan.preview else {}),

@@ -30,7 +30,7 @@ def parent(items, id):
 def test_moving_a_sprints_work_takes_one_preview_one_approval_and_one_undo(call, sandbox, items, approve, monkeypatch):
     monkeypatch.setenv("ADO_MCP_ALLOW_WRITE", "confirm")
     preview = call("update_work_items", updates=MOVE, preview=True)
-    assert len(preview["changes"]) == 25
+    assert (len(preview["changes"]), len(preview["requests"]), preview["moreRequests"]) == (25, 5, 20)
     assert preview["changes"][0] == {
         "name": f"101 (Checkout times out under load): {ITERATION}",
         "before": "Fabrikam\\Sprint 42",

@@ -20,6 +20,7 @@ def test_lists_wikis_then_pages(call):
     assert call("list_wiki_pages", path="Runbooks", limit=2) == {
         "pages": ["/Runbooks", "/Runbooks/Roll-back a release"],
         "hasMore": True,
+        "nextSkip": 2,
     }
     assert "has no project wiki" in call.fails("read_wiki_page", page="Home", project="Tailspin")
 

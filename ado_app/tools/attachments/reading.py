@@ -13,14 +13,13 @@ from ado_app.tools.work_items.reading import fetch_comments, fetch_item
 from mcp_bridge import Json, downloads
 from mcp_bridge.errors import ToolError
 from mcp_bridge.remote.messages import Reply
-from mcp_bridge.tools.arguments import Limit, Name
+from mcp_bridge.tools.arguments import Count, Limit, Name
 from mcp_bridge.tools.declaration import tool
 from mcp_bridge.tools.parameters import Arg
-from mcp_bridge.tools.results import Image, Page, clip
+from mcp_bridge.tools.results import MAX_IMAGE_BYTES, Image, Page, clip
 
 ATTACHED = "AttachedFile"
 MAX_COMMENTS = 1000
-MAX_SHOWN_IMAGE_BYTES = 3_750_000  # Models refuse an image of more than 5 MB in base64.
 
 
 class Attachment(TypedDict, total=False):
@@ -39,7 +38,7 @@ class Fetched(TypedDict, total=False):
 
 
 @tool("attachments")
-def list_attachments(ado: Ado, id: WorkItemId, limit: Limit = 50) -> Page[Attachment]:
+def list_attachments(ado: Ado, id: WorkItemId, limit: Limit = 50, skip: Count = 0) -> Page[Attachment]:
     """List a work item's attached files and the images in its fields and comments."""
     item = fetch_item(ado, id, relations=True)
     comments, more = fetch_comments(shapes.project_of(ado, item), id, MAX_COMMENTS)
@@ -58,7 +57,9 @@ def list_attachments(ado: Ado, id: WorkItemId, limit: Limit = 50) -> Page[Attach
         )
         if place not in (places := found.setdefault(reference.id, first)["foundIn"]):
             places.append(place)
-    return Page("attachments", found.values(), limit, rejectedUrls=len(rejected) or None, olderCommentsNotRead=more)
+    return Page(
+        "attachments", found.values(), limit, skip, rejectedUrls=len(rejected) or None, olderCommentsNotRead=more
+    )
 
 
 @tool("attachments", side_effects=True)
@@ -77,7 +78,7 @@ def get_attachment(
     name = name or reference.name or _served_name(reply) or reference.id + extension
     if save:
         return Fetched(saved=str(downloads.save(name, [content])), bytes=len(content))
-    if media_type and len(content) > MAX_SHOWN_IMAGE_BYTES:
+    if media_type and len(content) > MAX_IMAGE_BYTES:
         raise ToolError(f"{name} is an image of {len(content):,} bytes, too large to show. Pass save=true.")
     if media_type:
         return Fetched(name=name, image=Image(content, media_type))

@@ -12,7 +12,7 @@ from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
 from mcp_bridge.remote.messages import Reply, Request
 from mcp_bridge.threads import each
-from mcp_bridge.tools.arguments import LargeLimit, Name, Names
+from mcp_bridge.tools.arguments import Count, LargeLimit, Name, Names
 from mcp_bridge.tools.declaration import tool
 from mcp_bridge.tools.names import listed
 from mcp_bridge.tools.parameters import Arg
@@ -37,12 +37,13 @@ def list_iterations(
     team: Name | None = None,
     timeframe: Literal["past", "current", "future"] | None = None,
     limit: LargeLimit = 50,
+    skip: Count = 0,
 ) -> Page[Iteration]:
     """List a team's sprints, latest first; without team, all of the project's iterations."""
     place = ado.project(project)
     found = team_sprints(place.team(team)) if team else list(_tree(place).values())[1:]
     rows = sorted(map(_row, found), key=lambda row: row["start"] or "", reverse=True)
-    page = Page("iterations", (row for row in rows if timeframe in (None, row["timeframe"])), limit)
+    page = Page("iterations", (row for row in rows if timeframe in (None, row["timeframe"])), limit, skip)
     return page.without("timeframe" if timeframe else None)
 
 

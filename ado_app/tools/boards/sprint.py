@@ -56,8 +56,9 @@ def get_sprint(
     )
     page = Page(
         "workItems",
-        (_row(item, parents[item["id"]], sprint) for item in items[skip:]),
+        (_row(item, parents[item["id"]], sprint) for item in items),
         limit,
+        skip,
         team=owner.name,
         iteration=sprint["path"],
         **dates_of(sprint),

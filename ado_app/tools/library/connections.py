@@ -4,7 +4,7 @@ from ado_app.client import Ado
 from ado_app.people import display_name
 from ado_app.tools.arguments import ProjectName
 from mcp_bridge import Json
-from mcp_bridge.tools.arguments import Limit, Name
+from mcp_bridge.tools.arguments import Count, Limit, Name
 from mcp_bridge.tools.declaration import tool
 from mcp_bridge.tools.names import pick
 from mcp_bridge.tools.results import Kept, Page
@@ -41,14 +41,19 @@ class Connection(TypedDict, total=False):
 
 @tool("library")
 def list_service_connections(
-    ado: Ado, connection: Name | None = None, type: Name | None = None, project: ProjectName = None, limit: Limit = 100
+    ado: Ado,
+    connection: Name | None = None,
+    type: Name | None = None,
+    project: ProjectName = None,
+    limit: Limit = 100,
+    skip: Count = 0,
 ) -> Page[Connection]:
     """List service connections and their health. With connection, give that one's settings, without secrets."""
     place = ado.project(project)
     found = ado.rows(place.url("serviceendpoint/endpoints"), {"type": type, "includeFailed": True})
     if not connection:
         rows = map(_row, sorted(found, key=lambda row: row["name"].casefold()))
-        return Page("connections", rows, limit).without(type and "type").sharing("scheme", "url")
+        return Page("connections", rows, limit, skip).without(type and "type").sharing("scheme", "url")
     one = pick("service connection", connection, found)
     link = place.web_url("_settings/adminservices?resourceId={}", one["id"])
     return Page("connections", [{**_row(one), **_details(one), "webUrl": link}], limit)

@@ -12,7 +12,7 @@ from mcp_bridge.errors import ToolError
 from mcp_bridge.remote.messages import Reply, Request
 from mcp_bridge.remote.redaction import redact, redact_named, remember_secret
 from mcp_bridge.text.times import stamp
-from mcp_bridge.tools.arguments import Limit, Names
+from mcp_bridge.tools.arguments import Count, Limit, Names
 from mcp_bridge.tools.declaration import tool
 from mcp_bridge.tools.names import exact_matches, listed
 from mcp_bridge.tools.parameters import Arg
@@ -43,14 +43,14 @@ class Group(TypedDict, total=False):
 
 @tool("library")
 def list_variable_groups(
-    ado: Ado, group: GroupName | None = None, project: ProjectName = None, limit: Limit = 100
+    ado: Ado, group: GroupName | None = None, project: ProjectName = None, limit: Limit = 100, skip: Count = 0
 ) -> Page[Group]:
     """List variable groups. With group, give that one's variables; secrets are withheld."""
     place = ado.project(project)
     if group:
         return Page("groups", [_details(place, _fetch(place, group))], limit)
     rows: Iterator[Group] = ({**_row(row), "variableCount": len(row.get("variables") or ())} for row in _groups(place))
-    return Page("groups", rows, limit)
+    return Page("groups", rows, limit, skip)
 
 
 @tool("library", gate="write", destructive=True)

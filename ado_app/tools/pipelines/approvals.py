@@ -14,7 +14,7 @@ from mcp_bridge.remote.client import rows_of
 from mcp_bridge.remote.messages import Reply, Request
 from mcp_bridge.text.times import stamp
 from mcp_bridge.threads import each, together
-from mcp_bridge.tools.arguments import Limit, Name
+from mcp_bridge.tools.arguments import Count, Limit, Name
 from mcp_bridge.tools.declaration import tool
 from mcp_bridge.tools.names import listed
 from mcp_bridge.tools.results import Page, clip, unless
@@ -48,6 +48,7 @@ def list_approvals(
     run_id: RunId | None = None,
     kind: Literal["pipeline", "release", "both"] = "both",
     limit: Limit = 25,
+    skip: Count = 0,
 ) -> Page[Approval]:
     """List the pipeline runs and classic releases that wait for someone's approval, newest first."""
     if run_id and kind == "release":
@@ -55,8 +56,8 @@ def list_approvals(
     ado.guessing = False  # A wrong guess would be taken for a part of the service that is missing.
     place = ado.project(project)
     sources: dict[str, Callable[[], list[Approval]]] = {
-        "pipeline": lambda: _of_runs(place, mine, run_id, limit + 1),
-        "release": lambda: _of_releases(place, mine, limit + 1),
+        "pipeline": lambda: _of_runs(place, mine, run_id, skip + limit + 1),
+        "release": lambda: _of_releases(place, mine, skip + limit + 1),
     }
     kinds = ["pipeline"] if run_id else [name for name in sources if kind in (name, "both")]
     unread: dict[str, str] = {}
@@ -71,7 +72,7 @@ def list_approvals(
             return []
 
     rows = sorted((row for rows in each(read, kinds) for row in rows), key=lambda row: row["created"] or "")
-    return Page("approvals", reversed(rows), limit, notRead=unread)
+    return Page("approvals", reversed(rows), limit, skip, notRead=unread)
 
 
 @tool("pipelines", gate="approve", destructive=True)

@@ -6,7 +6,7 @@ from ado_app.client import Ado
 from ado_app.tools.arguments import ProjectName
 from ado_app.tools.pipelines.shapes import Run, all_pipelines, pipeline_id, run_row
 from mcp_bridge.errors import ToolError
-from mcp_bridge.tools.arguments import LargeLimit, Limit, Name, Names
+from mcp_bridge.tools.arguments import Count, LargeLimit, Limit, Name, Names
 from mcp_bridge.tools.declaration import tool
 from mcp_bridge.tools.parameters import Arg
 from mcp_bridge.tools.results import Page, unless
@@ -19,11 +19,11 @@ class Pipeline(TypedDict):
 
 
 @tool("pipelines", "everyday")
-def list_pipelines(ado: Ado, project: ProjectName = None, limit: LargeLimit = 200) -> Page[Pipeline]:
+def list_pipelines(ado: Ado, project: ProjectName = None, limit: LargeLimit = 200, skip: Count = 0) -> Page[Pipeline]:
     """List build and YAML pipelines. Classic releases are not among them."""
     found = all_pipelines(ado.project(project))
     rows = (Pipeline(id=row["id"], name=row["name"], folder=unless("\\", row.get("folder"))) for row in found)
-    return Page("pipelines", rows, limit)
+    return Page("pipelines", rows, limit, skip)
 
 
 @tool("pipelines", "everyday")
@@ -35,13 +35,15 @@ def list_pipeline_runs(
     since: datetime | None = None,
     branch: Name | None = None,
     limit: Limit = 20,
+    skip: Count = 0,
     per_pipeline: Limit | None = None,
     run_ids: Annotated[list[int] | None, Arg(csv=True, most=200, link="run")] = None,
     build_number: Annotated[Name | None, Arg("may end in *")] = None,
 ) -> Page[Run]:
-    """List runs, newest first. Give pipeline, run_ids or build_number."""
-    if (pipeline and run_ids) or not (pipeline or run_ids or build_number):
-        raise ToolError("Give pipeline, run_ids or build_number, and not both of the first two.")
+    """List runs, newest first. Give pipeline, run_ids, or a filter for the whole project."""
+    filtered = bool(result or since or branch or per_pipeline or build_number)
+    if (pipeline and run_ids) or not (pipeline or run_ids or filtered):
+        raise ToolError("Give pipeline, run_ids or a filter such as result, and not both of the first two.")
     place = ado.project(project)
     query = {
         "definitions": [pipeline_id(place, name) for name in pipeline] if pipeline else None,
@@ -52,10 +54,10 @@ def list_pipeline_runs(
         "branchName": full_ref(branch),
         "minTime": since,
         "queryOrder": "queueTimeDescending",
-        "$top": limit + 1,
+        "$top": skip + limit + 1,
     }
-    page = Page("runs", map(run_row, ado.by_token(place.url("build/builds"), query)), limit)
-    if run_ids and not page["hasMore"]:
+    page = Page("runs", map(run_row, ado.by_token(place.url("build/builds"), query)), limit, skip)
+    if run_ids and not (filtered or skip or page["hasMore"]):
         page["notFound"] = [id for id in run_ids if all(run["id"] != id for run in page["runs"])]
     fixed = {"pipeline": len(pipeline or ()) == 1, "result": result, "branch": branch}
     return page.without(*(name for name in fixed if fixed[name])).sharing(

@@ -3,13 +3,14 @@ from typing import Annotated
 from ado_app.client import Ado
 from ado_app.tools.arguments import ProjectName, RunId
 from ado_app.tools.pipelines import logs
-from ado_app.tools.pipelines.timeline import Timeline
+from ado_app.tools.pipelines.timeline import Record, Timeline
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
 from mcp_bridge.text.patterns import Pattern
 from mcp_bridge.threads import together
 from mcp_bridge.tools.arguments import Name
 from mcp_bridge.tools.declaration import tool
+from mcp_bridge.tools.names import listed
 from mcp_bridge.tools.parameters import Arg
 from mcp_bridge.tools.rendering import fitting
 from mcp_bridge.tools.results import Kept, Page, unless
@@ -34,24 +35,25 @@ def read_pipeline_log(
     grep: Annotated[str | None, Arg("regex")] = None,
     context_lines: Annotated[int, Arg(low=0, high=20)] = 0,
 ) -> Json:
-    """Read or search one step's log, however long. Without step or log_id, list the logs."""
+    """Read or search a step's log, however long. grep and tail default to the failed step. run_id alone lists them."""
     if (step and log_id) or (tail and (grep or start_line > 1)):
         raise ToolError("Give step or log_id, not both; and tail without grep or start_line.")
     pattern, place = Pattern(grep, "grep") if grep else None, ado.project(project)
     timeline, counts = together(
         lambda: Timeline([]) if log_id else Timeline.fetch(place, run_id), lambda: logs.line_counts(place, run_id)
     )
-    if not (step or log_id):
-        if grep or tail:
-            raise ToolError("Give step or log_id too. Without grep and tail, this tool lists them.")
+    if not (step or log_id or grep or tail):
         return _listing(timeline, counts, start_line, max_lines)
+    assumed = None if step or log_id else _only_failure(timeline)
+    log_id = assumed.log_id if assumed else log_id
     if step and not (log_id := timeline.find_step(step).log_id):
         raise ToolError(f"{step} has no log yet. A step's log is stored when it ends.")
 
     url, total = place.url("build/builds/{}/logs/{}", run_id, log_id), counts.get(log_id)
     room = min(max(tail or max_lines, USUAL_LINES) * BYTES_A_LINE, MOST_BYTES)
+    which = {"logId": log_id, "step": assumed and assumed.label}
     if pattern:
-        return {"logId": log_id, **logs.grep(ado, url, pattern, context=context_lines, start=start_line, room=room)}
+        return {**which, **logs.grep(ado, url, pattern, context=context_lines, start=start_line, room=room)}
     if tail:
         total, lines = logs.last_lines(ado, url, tail, total)
         shown = fitting(lines[::-1], room)[::-1]
@@ -62,13 +64,21 @@ def read_pipeline_log(
         shown = fitting(lines[:max_lines], room)
         first, following = start_line, start_line + len(shown) if len(lines) > len(shown) else None
     return {
-        "logId": log_id,
+        **which,
         "content": Kept("\n".join(shown)),
         "startLine": first,
         "totalLines": total,
         "truncated": first > 1 or bool(following),
         "nextLine": following,
     }
+
+
+def _only_failure(timeline: Timeline) -> Record:
+    failed = [step for step in timeline.steps if step.data.get("result") == "failed" and step.log_id]
+    if len(failed) != 1:
+        names = listed(step.label for step in failed) or "none"
+        raise ToolError(f"Give step or log_id too; without grep and tail, this tool lists them. Failed steps: {names}.")
+    return failed[0]
 
 
 def _listing(timeline: Timeline, counts: dict[int | None, int], start: int, limit: int) -> Json:
@@ -84,5 +94,6 @@ def _listing(timeline: Timeline, counts: dict[int | None, int], start: int, limi
         for step in timeline.steps
         if step.log_id
     ]
+    limit = len(fitting(rows[start - 1 :][:limit], MOST_BYTES))
     page = Page("logs", rows[start - 1 :], limit).sharing("stage")
     return {**page, "nextLine": start + limit if page["hasMore"] else None}

@@ -7,8 +7,9 @@ from ado_app.tools.arguments import PullRequestId
 from ado_app.tools.mentions import markdown_with_mentions
 from ado_app.tools.pull_requests import shapes
 from ado_app.tools.pull_requests.anchors import Anchor, Place, anchor_at
-from ado_app.tools.pull_requests.reading import ThreadStatus
+from ado_app.tools.pull_requests.reading import Review, ThreadStatus
 from ado_app.tools.pull_requests.shapes import Comment, Found
+from ado_app.tools.work_items.bodies import Overwrite, refuse_unread_loss
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
 from mcp_bridge.remote.messages import Reply, Request
@@ -80,6 +81,7 @@ def update_pull_request_thread(
     status: ThreadStatus | None = None,
     comment_id: int | None = None,
     text: Annotated[str | None, Arg("replaces that comment")] = None,
+    overwrite: Overwrite = False,
 ) -> Plan[Commented]:
     """Resolve or reopen a thread, or edit one of your comments in it."""
     if bool(comment_id) != bool(text) or not (status or text):
@@ -89,9 +91,11 @@ def update_pull_request_thread(
     if not text:
         return _thread_plan(found, thread, status, [], None)
     url = found.url("/threads/{}/comments/{}", thread_id, comment_id)
-    edit = Step(Request("PATCH", url, body={"content": _content(ado, text)}), "comment")
-    change = Change("Comment", _comment_in(thread, comment_id).get("content"), text)
-    return _thread_plan(found, thread, status, [change], edit)
+    stored, content = _comment_in(thread, comment_id).get("content") or "", _content(ado, text)
+    if not overwrite:
+        refuse_unread_loss("the comment", stored, content, markdown=True, seen=Review.body_limit)
+    edit = Step(Request("PATCH", url, body={"content": content}), "comment")
+    return _thread_plan(found, thread, status, [Change("Comment", stored, text)], edit)
 
 
 def _thread_plan(

@@ -12,12 +12,13 @@ from ado_app.tools.pull_requests.shapes import PullRequest
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
 from mcp_bridge.remote.client import rows_of
-from mcp_bridge.tools.arguments import Limit, Name
+from mcp_bridge.tools.arguments import Count, Limit, Name
 from mcp_bridge.tools.declaration import tool
 from mcp_bridge.tools.parameters import Arg
 from mcp_bridge.tools.results import Page
 
 SCAN_LIMIT = 500
+MOST_A_PAGE = 201
 
 
 @tool("pull_requests", "everyday")
@@ -32,6 +33,7 @@ def list_pull_requests(
     reviewer: Annotated[Name | None, Arg("me, a name or an address")] = None,
     commit: Annotated[Name | None, Arg("full id; needs repo", link="commit")] = None,
     limit: Limit = 25,
+    skip: Count = 0,
 ) -> Page[PullRequest]:
     """List pull requests, newest first, in one repository or the whole project."""
     place = ado.project(project)
@@ -50,9 +52,9 @@ def list_pull_requests(
     else:
         url = repository.url("pullrequests") if repository else place.url("git/pullrequests")
         query = {f"searchCriteria.{name}": value for name, value in criteria.items()}
-        found = (row for row in ado.by_skip(url, query, size=101 if author else limit + 1))
-    matching = (row for row in islice(found, SCAN_LIMIT) if author in _author(row))
-    page = Page("pullRequests", map(shapes.row, matching), limit)
+        found = (row for row in ado.by_skip(url, query, size=101 if author else min(skip + limit + 1, MOST_A_PAGE)))
+    matching = (row for row in islice(found, SCAN_LIMIT) if author in _author(row)) if author else found
+    page = Page("pullRequests", map(shapes.row, matching), limit, skip)
     if not page["hasMore"] and next(found, None):
         page.update(hasMore=True, note=f"Only the newest {SCAN_LIMIT} were searched. Narrow by repo or branch.")
     fixed = {"repo": repo, "status": status != "all", "targetBranch": target_branch, "sourceBranch": source_branch}

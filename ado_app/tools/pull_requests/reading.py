@@ -3,7 +3,8 @@ from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from ado_app.client import Ado
-from ado_app.tools.arguments import PullRequestId
+from ado_app.tools.arguments import BodySkip, PullRequestId
+from ado_app.tools.mentions import with_addresses
 from ado_app.tools.pull_requests import shapes
 from ado_app.tools.pull_requests.policies import fetch_blockers
 from ado_app.tools.pull_requests.shapes import Found, PullRequest
@@ -12,6 +13,7 @@ from mcp_bridge.threads import together
 from mcp_bridge.tools.arguments import Count, Options
 from mcp_bridge.tools.declaration import tool
 from mcp_bridge.tools.parameters import Arg
+from mcp_bridge.tools.results import take
 
 ThreadStatus = Literal["active", "pending", "fixed", "wontFix", "closed", "byDesign"]
 
@@ -24,36 +26,54 @@ class Review(Options):
     body_limit: Count = 2000
 
 
+@dataclass(frozen=True)
+class Wanted(Options):
+    thread_status: ThreadStatus | None = None
+    thread_id: int | None = None
+    skip_threads: Count = 0
+    body_skip: BodySkip = 0
+
+
+EVERYTHING = Wanted()
+
+
 @tool("pull_requests", "everyday")
 def get_pull_request(
     ado: Ado,
     id: PullRequestId,
     review: Review,
-    thread_status: ThreadStatus | None = None,
-    thread_id: int | None = None,
+    wanted: Wanted,
     include_work_items: bool = False,
 ) -> PullRequest:
     """Read a pull request: description, votes, comment threads and what blocks its merge."""
-    return report(ado, Found.fetch(ado, id), review, thread_status, thread_id, include_work_items)
+    return report(ado, Found.fetch(ado, id), review, wanted, include_work_items)
 
 
-def report(
-    ado: Ado, found: Found, review: Review, status: str | None = None, only: int | None = None, items: bool = False
-) -> PullRequest:
+def report(ado: Ado, found: Found, review: Review, wanted: Wanted = EVERYTHING, items: bool = False) -> PullRequest:
     threads, blockers, work_items = together(
-        lambda: _threads(ado, found, review, status, only) if review.include_threads else PullRequest(),
+        lambda: _threads(ado, found, review, wanted) if review.include_threads else PullRequest(),
         lambda: fetch_blockers(ado, found),
         lambda: [int(item["id"]) for item in ado.rows(found.url("/workitems"))] if items else [],
     )
-    return {**shapes.detail(found, review.body_limit), "blockers": blockers, "workItems": work_items, **threads}
+    return {
+        **shapes.detail(found, review.body_limit, wanted.body_skip),
+        "blockers": blockers,
+        "workItems": work_items,
+        **threads,
+    }
 
 
-def _threads(ado: Ado, found: Found, review: Review, status: str | None, only: int | None) -> PullRequest:
-    threads = [thread for thread in ado.rows(found.url("/threads")) if only in (None, thread["id"])]
+def _threads(ado: Ado, found: Found, review: Review, wanted: Wanted) -> PullRequest:
+    status, only = wanted.thread_status, wanted.thread_id
+    everything = ado.rows(found.url("/threads"))
+    authors = [comment.get("author") or {} for thread in everything for comment in thread.get("comments") or ()]
+    people = [found.data.get("createdBy") or {}, *(found.data.get("reviewers") or ()), *authors]
+    addresses = {person.get("id"): person.get("uniqueName") for person in people}
+    threads = [thread for thread in everything if only in (None, thread["id"])]
     if only is not None and not threads:
         raise ToolError(f"Pull request {found.id} has no thread {only}. Leave out thread_id to list them.")
     skipped: Counter[str] = Counter()
-    shown = []
+    shown: list[shapes.Thread] = []
     for thread in threads:
         comments = []
         for comment in thread.get("comments") or ():
@@ -62,8 +82,8 @@ def _threads(ado: Ado, found: Found, review: Review, status: str | None, only: i
             elif shapes.is_system(comment) and not review.include_system:
                 skipped["system"] += 1
             else:
-                comments.append(comment)
+                comments.append({**comment, "content": with_addresses(comment.get("content") or "", addresses)})
         if comments and status in (None, thread.get("status")):
-            shown.append(shapes.thread(thread, comments, review.body_limit))
-    more = len(shown) > review.max_threads
-    return PullRequest(threads=shown[: review.max_threads], moreThreads=more, skipped=dict(skipped))
+            shown.append(shapes.thread(thread, comments, review.body_limit, wanted.body_skip))
+    shown, more = take(shown[wanted.skip_threads :], review.max_threads)
+    return PullRequest(threads=shown, moreThreads=more, skipped=dict(skipped))

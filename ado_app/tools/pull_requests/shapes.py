@@ -28,6 +28,7 @@ class Thread(TypedDict):
     filePath: str | None
     line: int | None
     side: str | None
+    iteration: int | None  # The push that `line` counts in; later ones may have moved it.
     comments: list[Comment]
 
 
@@ -108,14 +109,14 @@ def row(data: Json) -> PullRequest:
     )
 
 
-def detail(found: Found, body_limit: int) -> PullRequest:
+def detail(found: Found, body_limit: int, body_skip: int = 0) -> PullRequest:
     data = found.data
     # An open pull request has a lastMergeCommit too, but it is only a trial.
     merge = data.get("lastMergeCommit") or {} if data["status"] == "completed" else {}
     return {
         **row(data),
         "closed": stamp(data.get("closedDate")),
-        "description": clip(data.get("description"), body_limit),
+        "description": clip(data.get("description"), body_limit, body_skip),
         "labels": [label["name"] for label in data.get("labels") or () if label.get("active", True)],
         "sourceCommit": found.source_commit,
         "mergeCommit": merge.get("commitId"),
@@ -128,26 +129,28 @@ def is_system(data: Json) -> bool:
     return (data.get("commentType") or "text") != "text"
 
 
-def comment(data: Json, body_limit: int) -> Comment:
+def comment(data: Json, body_limit: int, body_skip: int = 0) -> Comment:
     return Comment(
         id=data["id"],
         author=display_name(data.get("author")),
         created=stamp(data.get("publishedDate")),
         type=data["commentType"] if is_system(data) else None,
-        body=clip(data.get("content"), body_limit),
+        body=clip(data.get("content"), body_limit, body_skip),
     )
 
 
-def thread(data: Json, comments: list[Json], body_limit: int) -> Thread:
+def thread(data: Json, comments: list[Json], body_limit: int, body_skip: int) -> Thread:
     place = data.get("threadContext") or {}
     right, left = place.get("rightFileStart"), place.get("leftFileStart")
+    pushes = (data.get("pullRequestThreadContext") or {}).get("iterationContext") or {}
     return Thread(
         id=data["id"],
         status=data.get("status"),
         filePath=place.get("filePath"),
         line=(right or left or {}).get("line"),
         side="left" if left and not right else None,
-        comments=[comment(each, body_limit) for each in comments],
+        iteration=pushes.get("secondComparingIteration") if right or left else None,
+        comments=[comment(each, body_limit, body_skip) for each in comments],
     )
 
 

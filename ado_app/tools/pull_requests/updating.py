@@ -8,7 +8,9 @@ from ado_app.tools.arguments import PullRequestId
 from ado_app.tools.pull_requests import shapes
 from ado_app.tools.pull_requests.creating import ECHO_LIMIT, description_of, existing_branch
 from ado_app.tools.pull_requests.policies import fetch_evaluations, policy_name, policy_status
+from ado_app.tools.pull_requests.reading import Review
 from ado_app.tools.pull_requests.shapes import Found, PullRequest
+from ado_app.tools.work_items.bodies import Overwrite, refuse_unread_loss
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
 from mcp_bridge.remote.messages import Request
@@ -42,6 +44,7 @@ def update_pull_request(
     add_labels: Names | None = None,
     remove_labels: Names | None = None,
     requeue_check: Annotated[Name | None, Arg("a policy's name")] = None,
+    overwrite: Overwrite = False,
 ) -> Plan[PullRequest]:
     """Change, publish or abandon a pull request. Only what you pass is written."""
     lists = (add_reviewers, remove_reviewers, add_labels, remove_labels)
@@ -49,6 +52,9 @@ def update_pull_request(
         raise ToolError("Give something to change.")
     content = description_of(ado, description)
     found = Found.fetch(ado, id)
+    if content and not overwrite:
+        stored = found.data.get("description") or ""
+        refuse_unread_loss("the description", stored, content, markdown=True, seen=Review.body_limit)
     ref = existing_branch(found.repo, target_branch) if target_branch else None
     wanted = {"title": title, "description": content or None, "isDraft": draft, "targetRefName": ref, "status": status}
     update = Update(ado, found)

@@ -44,6 +44,7 @@ def list_queries(
     depth: Annotated[int, Arg(low=1, high=2)] = 2,
     include_deleted: bool = False,
     limit: Limit = 100,
+    skip: Count = 0,
 ) -> Page[SavedQuery] | SavedQuery:
     """List saved queries and folders. Given one query, show its WIQL."""
     place = ado.project(project)
@@ -54,9 +55,9 @@ def list_queries(
     if search:
         found, more = _search(place, search, include_deleted=include_deleted)
         inside = (entry for entry in found if not top or entry["path"].startswith(f"{top['path']}/"))
-        return Page("queries", map(_row, inside), limit, hasMore=more)
+        return Page("queries", map(_row, inside), limit, skip, hasMore=more)
     entries = top.get("children") or [] if top else ado.rows(place.url("wit/queries"), options)
-    return Page("queries", map(_row, walk(entries)), limit)
+    return Page("queries", map(_row, walk(entries)), limit, skip)
 
 
 @tool("queries")

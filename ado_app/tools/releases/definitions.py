@@ -14,7 +14,7 @@ from mcp_bridge import Json
 from mcp_bridge.errors import ServiceError
 from mcp_bridge.text.patterns import Pattern
 from mcp_bridge.threads import each, together
-from mcp_bridge.tools.arguments import LargeLimit
+from mcp_bridge.tools.arguments import Count, LargeLimit
 from mcp_bridge.tools.declaration import tool
 from mcp_bridge.tools.results import Page, clip, take, unless
 
@@ -36,13 +36,15 @@ class Definition(TypedDict, total=False):
 
 
 @tool("releases", "default")
-def list_release_definitions(ado: Ado, project: ProjectName = None, limit: LargeLimit = 200) -> Page[Definition]:
+def list_release_definitions(
+    ado: Ado, project: ProjectName = None, limit: LargeLimit = 200, skip: Count = 0
+) -> Page[Definition]:
     """List classic release pipelines and their environments (stages)."""
     rows: Iterator[Definition] = (
         {**_heading(found), "environments": [str(stage["name"]) for stage in stages_of(found)]}
         for found in shapes.all_definitions(ado.project(project))
     )
-    return Page("definitions", rows, limit)
+    return Page("definitions", rows, limit, skip)
 
 
 @tool("releases", "default")

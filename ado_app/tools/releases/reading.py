@@ -20,7 +20,7 @@ from mcp_bridge import Json
 from mcp_bridge.errors import ServiceError
 from mcp_bridge.text.times import stamp
 from mcp_bridge.threads import each, together
-from mcp_bridge.tools.arguments import Limit, Name
+from mcp_bridge.tools.arguments import Count, Limit, Name
 from mcp_bridge.tools.declaration import tool
 from mcp_bridge.tools.parameters import Arg
 from mcp_bridge.tools.results import Page, clip, take, unless
@@ -64,6 +64,7 @@ def list_releases(
     since: datetime | None = None,
     status: Literal["active", "draft", "abandoned"] | None = None,
     limit: Limit = 20,
+    skip: Count = 0,
 ) -> Page[Release]:
     """List a definition's releases, newest first, with each environment's status."""
     place = ado.project(project)
@@ -73,9 +74,9 @@ def list_releases(
         "queryOrder": "descending",
         "statusFilter": status,
         "minCreatedTime": since,
-        "$top": min(limit + 1, 100),
+        "$top": min(skip + limit + 1, 100),
     }
-    page = Page("releases", map(_row, ado.by_token(place.url("release/releases"), query)), limit)
+    page = Page("releases", map(_row, ado.by_token(place.url("release/releases"), query)), limit, skip)
     return page.without("status" if status else None).sharing("createdBy", "reason")
 
 

@@ -11,7 +11,7 @@ from mcp_bridge.remote.client import rows_of
 from mcp_bridge.remote.messages import Reply, Request
 from mcp_bridge.text.times import stamp
 from mcp_bridge.threads import together
-from mcp_bridge.tools.arguments import LargeLimit, Name
+from mcp_bridge.tools.arguments import Count, LargeLimit, Name
 from mcp_bridge.tools.declaration import tool
 from mcp_bridge.tools.parameters import Arg
 from mcp_bridge.tools.results import Page
@@ -37,13 +37,16 @@ def list_branches(
     mine: bool = False,
     include_stats: Annotated[bool, Arg("ahead of and behind the default branch")] = False,
     limit: LargeLimit = 50,
+    skip: Count = 0,
 ) -> Page[Branch]:
     """List a repository's branches."""
     repository = ado.project(project).repo(repo)
     which = {"includeMyBranches": True} if mine else {"filter": "heads/"}
 
     def branches() -> Page[Branch]:
-        refs = ado.by_token(repository.url("refs"), {**which, "filterContains": contains, "$top": min(limit + 1, 1000)})
+        refs = ado.by_token(
+            repository.url("refs"), {**which, "filterContains": contains, "$top": min(skip + limit + 1, 1000)}
+        )
         rows = (
             Branch(
                 name=short_ref(ref["name"]),
@@ -54,7 +57,7 @@ def list_branches(
             for ref in refs
             if ref["name"].startswith(HEADS)
         )
-        return Page("branches", rows, limit)
+        return Page("branches", rows, limit, skip)
 
     page, stats = together(branches, lambda: ado.rows(repository.url("stats/branches")) if include_stats else [])
     by_name = {row["name"]: row for row in stats}

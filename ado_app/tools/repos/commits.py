@@ -14,13 +14,14 @@ from mcp_bridge import Json
 from mcp_bridge.text.patterns import Pattern
 from mcp_bridge.text.times import stamp
 from mcp_bridge.threads import each, together
-from mcp_bridge.tools.arguments import Limit, Name
+from mcp_bridge.tools.arguments import Count, Limit, Name
 from mcp_bridge.tools.declaration import tool
 from mcp_bridge.tools.parameters import Arg
 from mcp_bridge.tools.results import Clipped, Page, clip
 
 SCAN_LIMIT = 500
 SCAN_BATCH = 100
+MOST_A_PAGE = 201
 CHANGES_A_PAGE = 1000
 LISTED_COMMENT = 200
 WHOLE_COMMENT = 4000
@@ -45,6 +46,7 @@ def list_commits(
     until: datetime | None = None,
     text: Annotated[str | None, Arg("in the message")] = None,
     limit: Limit = 20,
+    skip: Count = 0,
 ) -> Page[Commit]:
     """List a branch's commits, newest first."""
     repository = ado.project(project).repo(repo)
@@ -56,10 +58,10 @@ def list_commits(
         "toDate": until,
     }
     query = {f"searchCriteria.{name}": value for name, value in criteria.items()}
-    size = SCAN_BATCH if text else limit + 1
+    size = SCAN_BATCH if text else min(skip + limit + 1, MOST_A_PAGE)
     found = ado.by_skip(repository.url("commits"), query, size=size, prefix="searchCriteria.$")
     matching = _mentioning(repository, islice(found, SCAN_LIMIT), text) if text else found
-    page = Page("commits", (commit_row(commit, LISTED_COMMENT) for commit in matching), limit)
+    page = Page("commits", (commit_row(commit, LISTED_COMMENT) for commit in matching), limit, skip)
     if text and not page["hasMore"] and (older := next(found, None)):
         note = f"Only the newest {SCAN_LIMIT} were searched. Go on with until={stamp(older['committer']['date'])}."
         page.update(hasMore=True, note=note)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from itertools import islice
 from typing import Annotated, Literal, TypedDict
 
 from ado_app.client import Ado
@@ -12,6 +13,7 @@ from ado_app.tools.arguments import ProjectName, WorkItemIds
 from ado_app.tools.test_plans import steps
 from ado_app.tools.test_plans.cases import require_test_case
 from ado_app.tools.work_items import fields as f
+from ado_app.tools.work_items.querying import in_project
 from ado_app.tools.work_items.reading import fetch_items
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
@@ -19,7 +21,7 @@ from mcp_bridge.remote.client import rows_of
 from mcp_bridge.remote.messages import Reply, Request
 from mcp_bridge.text.times import stamp
 from mcp_bridge.threads import together
-from mcp_bridge.tools.arguments import LargeLimit, Name
+from mcp_bridge.tools.arguments import Count, LargeLimit, Name
 from mcp_bridge.tools.declaration import tool
 from mcp_bridge.tools.names import pick
 from mcp_bridge.tools.parameters import Arg
@@ -63,14 +65,15 @@ def list_test_plans(
     project: ProjectName = None,
     active_only: bool = False,
     limit: LargeLimit = 100,
+    skip: Count = 0,
 ) -> Page[PlanRow]:
     """List test plans. With plan, give that one with its suites."""
     place = ado.project(project)
     if not plan:
         rows = (_plan_row(place, found) for found in _plans(place, active_only))
-        return Page("plans", rows, limit).sharing("owner", "area")
+        return Page("plans", rows, limit, skip).sharing("owner", "area")
     found = _plan(place, plan)
-    suites, more = take(_in_tree_order(_suites(place, found), None), limit)
+    suites, more = take(islice(_in_tree_order(_suites(place, found), None), skip, None), limit)
     row: PlanRow = {**_plan_row(place, found), "suites": suites, "webUrl": _web_url(place, found["id"])}
     return Page("plans", [row], limit, hasMore=more)
 
@@ -83,6 +86,7 @@ def list_test_cases(
     project: ProjectName = None,
     outcome: Literal["passed", "failed", "blocked", "notApplicable", "notRun"] | None = None,
     limit: LargeLimit = 100,
+    skip: Count = 0,
 ) -> Page[Json]:
     """List a suite's test cases with their latest outcome in each configuration."""
     place = ado.project(project)
@@ -97,7 +101,7 @@ def list_test_cases(
         by_case.setdefault(point["testCaseReference"]["id"], []).append(point)
     rows = [_case_row(case, point) for case in cases for point in by_case.get(case["id"]) or [{}]]
     matching = (row for row in rows if not outcome or row["outcome"].lower() == outcome.lower())
-    page = Page("cases", matching, limit, totals=Counter(row["outcome"] for row in rows))
+    page = Page("cases", matching, limit, skip, totals=Counter(row["outcome"] for row in rows))
     return page.without(outcome and "outcome").sharing("configuration", "tester")
 
 
@@ -117,7 +121,7 @@ def create_test_plan(
     place = ado.project(project)
     if any(row["name"].casefold() == name.casefold() for row in _plans(place, active_only=True)):
         raise ToolError(f"An active test plan is already called {name}. Use it, or choose another name.")
-    said = {"name": name, "iteration": _path_in(place, iteration), "areaPath": area and _path_in(place, area)}
+    said = {"name": name, "iteration": in_project(place, iteration), "areaPath": area and in_project(place, area)}
     body = {key: value for key, value in {**said, "startDate": stamp(start), "endDate": stamp(end)}.items() if value}
     return Plan(
         Target(f"New test plan in {place.name}", [place.scope], place.web_url("_testPlans")),
@@ -251,11 +255,6 @@ def _in_tree_order(suites: list[Json], parent: int | None) -> Iterator[Json]:
             "tests": suite.get("requirementId"),
         }
         yield from _in_tree_order(suites, suite["id"])
-
-
-def _path_in(project: Project, path: str) -> str:
-    parts = path.replace("/", "\\").strip("\\").split("\\")
-    return "\\".join([project.name, *parts[parts[0].casefold() == project.name.casefold() :]])
 
 
 def _web_url(project: Project, plan: int) -> str:

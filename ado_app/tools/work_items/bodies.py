@@ -3,6 +3,7 @@
 import html
 import re
 from collections.abc import Mapping
+from typing import Annotated
 
 from ado_app.client import Ado
 from ado_app.tools import mentions
@@ -12,11 +13,14 @@ from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
 from mcp_bridge.remote.redaction import redact_text
 from mcp_bridge.text.markdown import markdown_to_html
+from mcp_bridge.tools.parameters import Arg
 
 MAX_CHARACTERS = 1_000_000  # The service's own limit.
 READ_BY_DEFAULT = 1200  # Characters of a body that get_work_item shows unasked.
 ENDS = 60  # Characters compared to tell whether a new body keeps the start or the end of the old one.
 XML_FIELDS = [f"microsoft.vsts.tcm.{name}" for name in ("steps", "parameters", "localdatasource")]  # Typed as HTML.
+
+Overwrite = Annotated[bool, Arg("even if that drops unread text or images")]
 
 
 def is_body(ado: Ado, item: Json, name: str, value: object) -> bool:
@@ -49,11 +53,16 @@ def with_mentions(ado: Ado, text: str, items: Mapping[int, Json], *, markdown: b
     return mentions.html_with_mentions(ado, text, {id: shapes.web_url(ado, item) for id, item in items.items()}.get)
 
 
-def unread_loss(stored: str, new: str, *, markdown: bool) -> str | None:
+def refuse_unread_loss(what: str, stored: str, new: str, *, markdown: bool, seen: int = READ_BY_DEFAULT) -> None:
+    if loss := unread_loss(stored, new, markdown=markdown, seen=seen):
+        raise ToolError(f"Replacing {what} would drop {loss}. Read it whole (body_limit=0), then pass overwrite=true.")
+
+
+def unread_loss(stored: str, new: str, *, markdown: bool, seen: int = READ_BY_DEFAULT) -> str | None:
     """What a replacement would lose that the caller may never have seen, or saw only as plain text."""
     read, rewritten = (shapes.field_text(f.HISTORY, text, markdown=markdown) for text in (stored, new))
     old, kept = (re.sub(r"\W", "", text) for text in (read, rewritten))
-    if old[-ENDS:] not in kept and (len(read) > READ_BY_DEFAULT or (len(old) > 2 * ENDS and old[:ENDS] in kept)):
+    if old[-ENDS:] not in kept and (len(read) > seen or (len(old) > 2 * ENDS and old[:ENDS] in kept)):
         return "the end of its text"
     parts = {"an image": r"!\[[^\[\]]*\]\(" if markdown else r"<img\b", "a table": r"<table\b"}
     for part, pattern in parts.items():

@@ -49,6 +49,7 @@ class Wanted(Options):
     fields: FieldNames = None
     body_limit: Count = 300
     limit: Annotated[int, Arg("per item", low=1, high=500)] = 50
+    skip: Count = 0
 
 
 @tool("work_items", "default")
@@ -71,8 +72,8 @@ def _history(ado: Ado, item: Json, wanted: Wanted) -> History:
     return History(
         id=item["id"],
         title=item["fields"].get(f.TITLE),
-        changes=Rows(changes[: wanted.limit]),
-        hasMore=len(changes) > wanted.limit or len(updates) > NEWEST_UPDATES,
+        changes=Rows(changes[wanted.skip :][: wanted.limit]),
+        hasMore=len(changes) > wanted.skip + wanted.limit or len(updates) > NEWEST_UPDATES,
         skipped={"fields": bookkeeping or None, "updates": len(chosen) - len(changes) or None},
     )
 

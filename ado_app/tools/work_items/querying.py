@@ -79,20 +79,13 @@ def query_page(
     """The items of a query's result, flat or linked, in its order."""
     links = found.get("workItemRelations")
     references = rows_of(found, "workItems") if links is None else [link["target"] for link in links]
-    ids = list(dict.fromkeys(reference["id"] for reference in references))[skip:]
-    items = fetch_items(ado, ids[:limit], fields or f.ROW)
+    page = Page("workItems", dict.fromkeys(reference["id"] for reference in references), limit, skip, **extra)
+    items, shown = fetch_items(ado, page["workItems"], fields or f.ROW), set(page["workItems"])
     rows = [shapes.only_fields(item, fields, FIELD_LIMIT) if fields else shapes.row(item) for item in items]
-    shown = set(ids[:limit])
     pairs = [[link["source"]["id"], link["target"]["id"]] for link in links or [] if link.get("source")]
-    return Page(
-        "workItems",
-        rows,
-        limit,
-        links=[pair for pair in pairs if pair[1] in shown],
-        hasMore=len(ids) > limit,
-        skipped={"unreadable": len(shown) - len(items) or None},
-        **extra,
-    )
+    page["links"] = [pair for pair in pairs if pair[1] in shown]
+    page["skipped"] = {"unreadable": len(shown) - len(items) or None}
+    return page.shaped(lambda _: rows)
 
 
 def literal(text: str) -> str:
@@ -101,8 +94,8 @@ def literal(text: str) -> str:
 
 def in_project(project: Project, path: str) -> str:
     """An area or iteration path, which may be given without its project and with forward slashes."""
-    path = path.replace("/", "\\").strip("\\")
-    return path if path.partition("\\")[0].casefold() == project.name.casefold() else f"{project.name}\\{path}"
+    parts = path.replace("/", "\\").strip("\\").split("\\")
+    return "\\".join([project.name, *parts[parts[0].casefold() == project.name.casefold() :]])
 
 
 def _build_query(project: Project, team: Team | None, filters: Filters) -> str:

@@ -5,7 +5,7 @@ from typing import Annotated, TypedDict
 from ado_app.client import Ado
 from ado_app.people import display_name
 from ado_app.places import Project
-from ado_app.tools.arguments import WorkItemId, WorkItemIds
+from ado_app.tools.arguments import BodySkip, WorkItemId, WorkItemIds
 from ado_app.tools.work_items import fields as f
 from ado_app.tools.work_items import shapes
 from ado_app.tools.work_items.shapes import WorkItem
@@ -17,7 +17,7 @@ from mcp_bridge.threads import each, together
 from mcp_bridge.tools.arguments import Count, Limit, Names
 from mcp_bridge.tools.declaration import tool
 from mcp_bridge.tools.parameters import Arg
-from mcp_bridge.tools.results import Rows, clip, take
+from mcp_bridge.tools.results import Rows, clip
 
 BATCH_SIZE = 200
 
@@ -36,35 +36,43 @@ def get_work_item(
     include_comments: bool = False,
     include_relations: bool = False,
     max_comments: Limit = 50,
+    skip_comments: Count = 0,
     body_limit: Count = 1200,
+    body_skip: BodySkip = 0,
 ) -> WorkItem:
     """Read a work item: fields and bodies, and on request its links and discussion (newest first)."""
     if not include_comments:
         item = fetch_item(ado, id, relations=include_relations)
-        return _with_relations(ado, item, body_limit)
+        return _with_relations(ado, item, body_limit, body_skip)
+    most = skip_comments + max_comments
     item, comments = together(
         lambda: fetch_item(ado, id, relations=include_relations),
-        lambda: _comments_in_default_project(ado, id, max_comments),
+        lambda: _comments_in_default_project(ado, id, most),
     )
     project = shapes.project_of(ado, item)
     if comments is None or ado.profile.default_project.casefold() not in (project.name.casefold(), project.id):
-        comments = fetch_comments(project, id, max_comments)
+        comments = fetch_comments(project, id, most)
     found, more = comments
+    shown = [shown_comment(comment, body_limit, body_skip) for comment in found if not comment.get("isDeleted")]
     return {
-        **_with_relations(ado, item, body_limit),
-        "comments": [shown_comment(comment, body_limit) for comment in found if not comment.get("isDeleted")],
+        **_with_relations(ado, item, body_limit, body_skip),
+        "comments": shown[skip_comments:],
         "moreComments": more,
-        "skipped": {"deleted": sum(bool(comment.get("isDeleted")) for comment in found) or None},
+        "skipped": {"deleted": len(found) - len(shown) or None},
     }
 
 
 @tool("work_items", "default")
-def get_work_items(ado: Ado, ids: WorkItemIds, fields: FieldNames = None, body_limit: Count = 4000) -> WorkItems:
+def get_work_items(
+    ado: Ado, ids: WorkItemIds, fields: FieldNames = None, body_limit: Count = 4000, body_skip: BodySkip = 0
+) -> WorkItems:
     """Read up to 200 work items with their bodies, in one call."""
     items = fetch_items(ado, ids, fields)
     found = {item["id"] for item in items}
     shown = (
-        shapes.only_fields(item, fields, body_limit) if fields else shapes.detail(ado, item, body_limit)
+        shapes.only_fields(item, fields, body_limit, body_skip)
+        if fields
+        else shapes.detail(ado, item, body_limit, body_skip)
         for item in items
     )
     return WorkItems(workItems=Rows(shown), notFound=[id for id in ids if id not in found])
@@ -90,8 +98,14 @@ def fetch_items(
 
 
 def fetch_comments(project: Project, id: int, limit: int) -> tuple[list[Json], bool]:
+    """The newest, and whether there are more. Deleted ones come too, and do not count toward the limit."""
     query = {"$top": min(limit + 1, 200), "order": "desc", "includeDeleted": True}
-    return take(project.ado.by_token(project.url("wit/workItems/{}/comments", id), query, "comments"), limit)
+    found: list[Json] = []
+    for comment in project.ado.by_token(project.url("wit/workItems/{}/comments", id), query, "comments"):
+        if not comment.get("isDeleted") and (limit := limit - 1) < 0:
+            return found, True
+        found.append(comment)
+    return found, False
 
 
 def _comments_in_default_project(ado: Ado, id: int, limit: int) -> tuple[list[Json], bool] | None:
@@ -102,9 +116,9 @@ def _comments_in_default_project(ado: Ado, id: int, limit: int) -> tuple[list[Js
     return None
 
 
-def _with_relations(ado: Ado, item: Json, body_limit: int) -> WorkItem:
+def _with_relations(ado: Ado, item: Json, body_limit: int, body_skip: int) -> WorkItem:
     return {
-        **shapes.detail(ado, item, body_limit),
+        **shapes.detail(ado, item, body_limit, body_skip),
         "relations": list(map(shapes.relation, item.get("relations") or [])),
     }
 
@@ -113,11 +127,11 @@ def holds_markdown_comment(comment: Json) -> bool:
     return str(comment.get("format")).lower() == "markdown"
 
 
-def shown_comment(comment: Json, body_limit: int) -> Json:
+def shown_comment(comment: Json, body_limit: int, body_skip: int = 0) -> Json:
     text = shapes.field_text(f.HISTORY, comment.get("text"), markdown=holds_markdown_comment(comment))
     return {
         "id": comment.get("id") or comment.get("commentId"),
         "author": display_name(comment.get("createdBy")),
         "created": stamp(comment.get("createdDate")),
-        "body": clip(text, body_limit),
+        "body": clip(text, body_limit, body_skip),
     }

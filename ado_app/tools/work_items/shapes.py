@@ -89,9 +89,9 @@ def row(item: Json) -> WorkItem:
     )
 
 
-def detail(ado: Ado, item: Json, body_limit: int) -> WorkItem:
+def detail(ado: Ado, item: Json, body_limit: int, body_skip: int = 0) -> WorkItem:
     values = item["fields"]
-    body = {argument: clip(shown(item, name), body_limit) for argument, name in f.BODIES.items()}
+    body = {argument: clip(shown(item, name), body_limit, body_skip) for argument, name in f.BODIES.items()}
     estimate = {argument: shown(item, name) for argument, name in f.ESTIMATES.items()}
     return {
         **row(item),
@@ -111,14 +111,16 @@ def detail(ado: Ado, item: Json, body_limit: int) -> WorkItem:
     }
 
 
-def only_fields(item: Json, names: Sequence[str], body_limit: int) -> WorkItem:
+def only_fields(item: Json, names: Sequence[str], body_limit: int, body_skip: int = 0) -> WorkItem:
     wanted = {f.reference_name(name).casefold() for name in names}
     values = {name: shown(item, name) for name in item["fields"] if name.casefold() in wanted}
-    return WorkItem(id=item["id"], fields={name: clip_value(value, body_limit) for name, value in values.items()})
+    return WorkItem(
+        id=item["id"], fields={name: clip_value(value, body_limit, body_skip) for name, value in values.items()}
+    )
 
 
-def clip_value(value: Any, limit: int) -> Any:
-    return clip(value, limit) if isinstance(value, str) else Kept(value) if value is False else value
+def clip_value(value: Any, limit: int, skip: int = 0) -> Any:
+    return clip(value, limit, skip) if isinstance(value, str) else Kept(value) if value is False else value
 
 
 def holds_markdown(item: Json, name: str) -> bool:

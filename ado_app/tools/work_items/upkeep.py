@@ -33,7 +33,7 @@ def update_work_item_comment(
     comment_id: int,
     text: str,
     format: Literal["markdown", "html"] = "markdown",
-    overwrite: Annotated[bool, Arg("even if that drops unread text or images")] = False,
+    overwrite: bodies.Overwrite = False,
 ) -> Plan[Json]:
     """Replace the text of a work item comment."""
     patch = Patch.of(ado, fetch_item(ado, id))
@@ -43,10 +43,8 @@ def update_work_item_comment(
     text = bodies.in_stored_format("The comment", text, format, markdown=markdown)
     mentioned = fetch_items(ado, mentions.mentioned_items(ado, text, markdown=markdown), [f.PROJECT])
     text = bodies.with_mentions(ado, text, {item["id"]: item for item in mentioned}, markdown=markdown)
-    if not overwrite and (loss := bodies.unread_loss(stored["text"], text, markdown=markdown)):
-        raise ToolError(
-            f"Replacing the comment would drop {loss}. Read it whole (body_limit=0), then pass overwrite=true."
-        )
+    if not overwrite:
+        bodies.refuse_unread_loss("the comment", stored["text"], text, markdown=markdown)
     before, after = (shapes.field_text(f.HISTORY, body, markdown=markdown) for body in (stored["text"], text))
     request = Request("PATCH", url, {"format": "markdown" if markdown else None}, {"text": text})
     return Plan(
