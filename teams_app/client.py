@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -48,6 +49,7 @@ class Graph(Client):
         super().__init__(service, profile)
         self.started = datetime.now(UTC)
         self.has_listed_chats = False
+        self._asking_who = threading.Lock()
 
     @property
     def roots(self) -> Sequence[str]:
@@ -120,6 +122,10 @@ class Graph(Client):
             return clip(f"{' / '.join(dict.fromkeys(codes))}: {error.get('message')}", 1000), code
         except (ValueError, LookupError, TypeError, AttributeError):
             return clip(" ".join(html_to_text(reply.text[:200_000]).split()), 300) or "(no message)", ""
+
+    def identity(self) -> Identity:
+        with self._asking_who:  # Several threads of one call want it at once.
+            return super().identity()
 
     def fetch_identity(self) -> Identity:
         return identity_of(self.get(self.url("me")))

@@ -35,9 +35,10 @@ def test_a_limit_beyond_a_page_is_not_passed_on(teams, graph):
     assert {one.answer.status for one in graph.exchanges} == {200}
 
 
-def test_a_limit_met_at_the_end_of_a_page_has_more_and_costs_one_request(teams, graph):
+def test_a_limit_met_at_the_end_of_a_page_has_more_and_needs_no_second_page(teams, graph, monkeypatch):
+    monkeypatch.setattr(graph, "latency", 0.02)  # So that requests overlap.
     assert teams("read_chat_messages", chat="Release room", limit=50)["hasMore"]
-    assert len(graph.received("/messages")) == 1
+    assert sorted(request.path.rpartition("/")[2] for request in graph.requests) == ["chats", "me", "messages"]
 
 
 @pytest.mark.parametrize("refuses_ordering", [False, True])
