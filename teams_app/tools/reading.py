@@ -208,7 +208,7 @@ class Reader:
         post = shaper.message(raw)
         if self.include_replies:
             replies = sorted(filter(self._is_shown, self._replies(raw)), key=position, reverse=True)
-            kept = fitting(({**shaper.message(one), "replyToId": None} for one in replies), ROOM - size_of(post))
+            kept = fitting((shaper.message(one) | Message(replyToId=None) for one in replies), ROOM - size_of(post))
             post |= {"replies": kept[::-1], "moreReplies": len(kept) < len(replies) or bool(raw.get(MORE_REPLIES))}
         elif count := sum(map(self._is_shown, raw.get("replies") or [])):
             post |= {"replyCount": count, "moreReplies": bool(raw.get(MORE_REPLIES))}
