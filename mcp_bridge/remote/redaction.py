@@ -23,9 +23,9 @@ _SHAPES = [
         (("bearer ", "basic "), r"(?i)\b(?:bearer|basic) ((?=[\w.~+/-]{0,200}[\d=])[\w.~+/-]{16,}=*)"),
         (("authorization",), rf"""(?i)authorization["']?\s?[:=]\s?["']?(?:bearer|basic) {_VALUE}([^\s"']{{6,}})"""),
         (("sig=", "signature="), r"""(?i)[?&;](?:sig|(?:x-amz-|url)?signature)=([^&\s"'<>]{8,})"""),
-        (("://",), rf"://[^\s/:@]{{0,200}}:{_VALUE}([^\s/@]{{1,500}})@"),
+        (("@",), rf"://[^\s/:@]{{0,200}}:{_VALUE}([^\s/@]{{1,500}})@"),
         (("azdo",), r"\b([A-Za-z0-9]{75,76}AZDO[A-Za-z0-9]{4,5})\b"),
-        (("gh", "npm_"), r"\b((?:gh[pousr]|npm)_[A-Za-z0-9]{30,})"),
+        (("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "npm_"), r"\b((?:gh[pousr]|npm)_[A-Za-z0-9]{30,})"),
         (("github_pat_",), r"\b(github_pat_\w{30,})"),
         (("akia", "k_live_", "xox"), r"\b(AKIA[0-9A-Z]{16}|[sr]k_live_\w{10,}|xox[abprs]-[\w-]{10,})"),
         (("q~",), r"(?<![\w.~-])([\w.~-]{3}\dQ~[\w.~-]{31,34})"),
@@ -34,6 +34,7 @@ _SHAPES = [
 ]
 # These are slow, so they run only on text whose lower case holds a whole credential-like name.
 _ANY_NAME = re.compile(_NAME)
+_NAME_HINTS = ("passw", "pwd", "passphrase", "secret", "token", "key", "string", "credential")  # One is in each name.
 _NAMED_SHAPES = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in [
@@ -77,6 +78,21 @@ def redact_text(text: str) -> str:
         for shape in _NAMED_SHAPES:
             text = shape.sub(_mask_group, text)
     return text
+
+
+def redact_lines(lines: list[str]) -> list[str]:
+    """`redact_text` of each, without its cost for the many that hold no hint of a secret."""
+    whole = "\n".join(lines)
+    if any(secret in whole for secret in tuple(_known_secrets)):
+        return list(map(redact_text, lines))
+    lowered, suspects = whole.lower(), set()
+    for hint in (*_NAME_HINTS, *(hint for hints, _ in _SHAPES for hint in hints)):
+        index = start = 0
+        while (found := lowered.find(hint, start)) >= 0:
+            index += lowered.count("\n", start, found)
+            suspects.add(index)
+            start = found + 1
+    return [redact_text(line) if index in suspects else line for index, line in enumerate(lines)]
 
 
 def redact_named(name: str, value: Any) -> Any:

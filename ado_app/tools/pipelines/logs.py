@@ -78,8 +78,7 @@ def grep(
         rows: list[str] = []
         before: deque[tuple[int, str]] = deque(maxlen=context)
         matches, number, after, used, following = 0, None, 0, 0, None
-        for number, line in lines:
-            found = pattern.found_in(line)
+        for number, (line, found) in enumerate(pattern.over_lines(line for _, line in lines), start):
             matches += found
             if following:
                 continue
