@@ -9,6 +9,7 @@ from ado_app.demo.deployments import store_sample_map
 from ado_app.models import Deployable
 from ado_app.sandbox.builds.store import Builds
 from ado_app.sandbox.git import history as git_routes
+from ado_app.sandbox.git import pull_request_reads
 from ado_app.sandbox.git.pull_requests import PullRequests
 from ado_app.sandbox.releases.environments import Environments
 from ado_app.sandbox.releases.launch import LAUNCH
@@ -17,6 +18,7 @@ from ado_app.sandbox.tfvc.store import PORTAL, Tfvc
 from ado_app.sandbox.work_items.store import PARENT, WorkItems, linking, setting
 from ado_app.tools.deployments.findings import Finding, Verdict
 from ado_app.tools.deployments.history import Deployment, History
+from ado_app.tools.deployments.tfvc_changes import Workspace
 from ado_app.tools.deployments.verdicts import across, whole_change
 from mcp_bridge.sandbox.wire import Outgoing
 from mcp_bridge.sandbox.world import ago
@@ -203,6 +205,43 @@ def test_commit_is_followed_through_two_squashes(launch, org):
     )
 
 
+def test_squash_is_found_even_if_the_service_does_not_know_the_squashed_commit(launch, org, monkeypatch):
+    monkeypatch.setattr(pull_request_reads, "only_in", lambda *_: [])
+    feature, (first, _) = org.open("feature", "First", "Second")
+    feature.merge(squash=True)
+    org.deploy()
+
+    assert launch(commit=first.id)["verdict"] == "deployed"
+
+
+@pytest.mark.parametrize(
+    ("message", "verdict", "told"),
+    [
+        ("Merged PR 99: Keep sign-up open", "unknown", "may be a copy"),
+        ("Hotfix\n\n(cherry picked from commit {})", "unknown", "may be a copy"),
+        ("Another patch", "not deployed", "no commit names it or has its title"),
+    ],
+)
+def test_cherry_pick_gets_neither_a_yes_nor_a_no(launch, org, message, verdict, told):
+    merged = org.pull_requests.get(61).data["lastMergeCommit"]["commitId"]
+    org.repo.refs["refs/heads/hotfix"] = org.builds.get(602).data["sourceVersion"]
+    org.repo.commit("hotfix", message.format(merged), {"/sign-up.html": "open"})
+    org.deploy(org.build("hotfix"))
+
+    row = launch(pull_request=61)
+
+    assert row["verdict"] == verdict
+    assert told in row["evidence"]
+
+
+def test_commit_reverted_before_its_branch_was_squashed_gets_no_yes(launch, org):
+    feature, (first, second, _) = org.open("feature", "First", "Second", 'Revert "First"')
+    feature.merge(squash=True)
+    org.deploy()
+
+    assert [launch(commit=commit.id)["verdict"] for commit in (first, second)] == ["unknown", "deployed"]
+
+
 def test_later_build_of_another_branch_does_not_hold_the_change(launch, org):
     org.repo.refs["refs/heads/hotfix"] = org.builds.get(601).data["sourceVersion"]
     org.repo.commit("hotfix", "Patch", {"/patch.txt": "now"})
@@ -269,6 +308,32 @@ def test_canary_job_is_not_taken_for_the_whole_stage(launch, org, stage, verdict
     org.deploy(run.data, job="Canary")
 
     assert launch(pull_request=61)["verdict"] == verdict
+
+
+def test_job_whose_stage_is_not_in_the_timeline_gets_no_yes_until_the_run_succeeds(launch, org):
+    run = org.builds.queue(org.builds.definition(LAUNCH), at=ago(hours=1))
+    run.add_job("Ship it", "Canary", None)
+    org.deploy(run.data, job="Canary")
+
+    row = launch(pull_request=61)
+    assert (row["verdict"], row["unconfirmed"]) == ("unknown", True)
+    assert launch(pull_request=60)["verdict"] == "deployed"
+
+    run.finish()
+    assert launch(pull_request=61)["verdict"] == "deployed"
+
+
+def test_failed_rollback_still_counts_behind_a_later_failure(launch, org):
+    org.deploy(org.builds.get(601).data, "failed", at=ago(hours=1))
+    org.deploy(result="failed")
+
+    assert launch(pull_request=60)["verdict"] == "unknown"
+
+
+def test_folder_mapped_one_level_deep_does_not_hold_what_is_below():
+    workspace = Workspace(["$/P/Site/*"], [])
+
+    assert [workspace.holds(f"$/P/Site/{path}") for path in ("a.cs", "Admin/a.cs")] == [True, False]
 
 
 def test_run_that_ships_an_older_runs_output_gets_no_yes(launch, org):

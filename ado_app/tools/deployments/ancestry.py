@@ -1,12 +1,13 @@
 """Questions about Git history, answered from the graph and never from dates."""
 
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Iterator, Sequence
+from itertools import chain, compress
 
 from ado_app.places import Repo
 from ado_app.tools.repos.versions import version_query
 from mcp_bridge import Json
 from mcp_bridge.remote.client import rows_of
+from mcp_bridge.threads import each
 
 
 def descends_from(repo: Repo, commit: str, ancestor: str) -> bool:
@@ -34,14 +35,15 @@ def commits_between(repo: Repo, base: str, tip: str, page: int = 200) -> Iterato
     return iter(())
 
 
-def merges_of(repo: Repo, commit: str) -> list[Json]:
-    """The completed pull requests that held this commit when they merged. A squash leaves no other trace of it."""
-    body = {"queries": [{"type": "commit", "items": [commit]}]}
-    results = rows_of(repo.project.ado.post(repo.url("pullrequestquery"), body), "results")
-    return [
-        found
-        for found in (found for result in results for found in result.get(commit) or ())
-        if found["status"] == "completed"
-        and found.get("lastMergeCommit")
-        and descends_from(repo, found["lastMergeSourceCommit"]["commitId"], commit)
-    ]
+def merges_of(repo: Repo, commit: str, candidates: Sequence[str] = ()) -> list[Json]:
+    """The completed pull requests that held this commit when they merged. A squash leaves no other trace of it.
+
+    That the service finds a squashed commit is not documented, so those that made `candidates` are tried too.
+    """
+    queries = [{"type": "commit", "items": [commit]}]
+    queries += [{"type": "lastMergeCommit", "items": candidates}] if candidates else []
+    results = rows_of(repo.project.ado.post(repo.url("pullrequestquery"), {"queries": queries}), "results")
+    found = {row["pullRequestId"]: row for result in results for rows in result.values() for row in rows}
+    merged = [row for row in found.values() if row["status"] == "completed" and row.get("lastMergeCommit")]
+    held = each(lambda row: descends_from(repo, row["lastMergeSourceCommit"]["commitId"], commit), merged)
+    return list(compress(merged, held))

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from itertools import chain, compress
 
 from ado_app.places import Repo
 from ado_app.tools.deployments.ancestry import commits_between, descends_from, merges_of
@@ -9,13 +10,37 @@ from ado_app.tools.deployments.findings import Finding, Verdict
 from ado_app.tools.deployments.sources import Source
 from ado_app.tools.pull_requests.shapes import Found
 from ado_app.tools.repos.versions import ID_LENGTH, starting_with
+from mcp_bridge import Json
 from mcp_bridge.errors import ServiceError, ToolError
+from mcp_bridge.threads import each
 from mcp_bridge.tools.results import take
 
 MAX_SQUASHES = 3  # As from a feature branch to develop, to main, to a release branch.
-MAX_SEARCHED_FOR_REVERT = 1000
+MAX_SEARCHED = 1000
+MAX_SEARCHED_FOR_COPY = 50
+MAX_TRIED_AS_SQUASH = 25
 SUBJECT_COMPARED = 40  # Lists cut messages short.
 MERGE_PREFIX = re.compile(r"Merged PR \d+: ")
+
+
+@dataclass(frozen=True)
+class Carrier:
+    """A commit that holds a change."""
+
+    commit: str
+    how: str
+    titles: tuple[str, ...]  # All that the change has gone by.
+    squashed: tuple[tuple[str, str], ...] = ()  # From the change to the tip of each branch that was merged with it.
+
+    def merged_by(self, merge: Json) -> "Carrier":
+        id, tip = merge["lastMergeCommit"]["commitId"], merge["lastMergeSourceCommit"]["commitId"]
+        how = f" (merged by pull request {merge['pullRequestId']} as {id[:8]})"
+        return Carrier(id, how, (*self.titles, merge["title"]), (*self.squashed, (self.commit, tip)))
+
+    def is_reverted_by(self, message: str) -> bool:
+        """A reverted commit is still an ancestor. Git and Azure Repos both quote its title in the revert."""
+        marks = [self.commit[:7], *(_plain(f'"{title}"')[:SUBJECT_COMPARED] for title in self.titles if title)]
+        return _plain(message).startswith("revert") and any(mark in _plain(message) for mark in marks)
 
 
 @dataclass(frozen=True)
@@ -65,38 +90,59 @@ class GitChange:
 
     def _traced(self, repo: Repo, deployed: str) -> Finding:
         if not (carrier := self._carrier(repo, deployed)):
-            if self.state:
-                state = "is abandoned" if self.state == "abandoned" else "is not merged yet"
-                return Finding(Verdict.NOT_DEPLOYED, f"{self.label} {state}.", final=self.state == "abandoned")
-            as_what = f" ({self.merged_as[:8]})" if self.merged_as else ""
-            return Finding(Verdict.NOT_DEPLOYED, f"{self.label}{as_what} is not an ancestor of {deployed[:8]}.")
-        commit, how, titles = carrier
-        held = (
-            f"{self.label}{how} is {'the deployed commit' if commit == deployed else f'an ancestor of {deployed[:8]}'}"
-        )
-        later, more = take(commits_between(repo, commit, deployed), MAX_SEARCHED_FOR_REVERT)
-        if revert := next((each for each in later if _reverts(each.get("comment") or "", commit, titles)), None):
+            return self._absent(repo, deployed)
+        commit = carrier.commit
+        place = "the deployed commit" if commit == deployed else f"an ancestor of {deployed[:8]}"
+        held = f"{self.label}{carrier.how} is {place}"
+        since = (commits_between(repo, *span) for span in (*carrier.squashed, (commit, deployed)))
+        later, more = take(chain.from_iterable(since), MAX_SEARCHED)
+        if revert := next((row for row in later if carrier.is_reverted_by(row.get("comment") or "")), None):
             return Finding(Verdict.UNKNOWN, f"{held}, but {revert['commitId'][:8]} says that it reverts it.")
-        limit = f" Only the newest {len(later)} commits were searched for a revert." if more else ""
+        limit = f" Only {len(later)} later commits were searched for a revert." if more else ""
         return Finding(Verdict.DEPLOYED, f"{held}.{limit}")
 
-    def _carrier(self, repo: Repo, deployed: str) -> tuple[str, str, list[str]] | None:
-        """The ancestor of the deployed commit that brought this change in, how, and the titles that it went by."""
-        level = [(self.commit, "", [self.title])]
+    def _absent(self, repo: Repo, deployed: str) -> Finding:
+        """A cherry-pick is another commit, so only its message can tell of it."""
+        as_what = f" ({self.merged_as[:8]})" if self.merged_as else ""
+        state = {"": f"is not an ancestor of {deployed[:8]}", "abandoned": "is abandoned"}
+        said = f"{self.label}{as_what} {state.get(self.state, 'is not merged yet')}"
+        apart, more = take(commits_between(repo, self.merged_as or self.commit, deployed), MAX_SEARCHED_FOR_COPY)
+        copies = compress(apart, each(lambda commit: self._is_copied_by(_whole_message(repo, commit)), apart))
+        if copy := next(copies, None):
+            return Finding(Verdict.UNKNOWN, f"{said}, but the deployed {copy['commitId'][:8]} may be a copy of it.")
+        if apart and not self.state:
+            searched = f"the newest {len(apart)}" if more else f"the {len(apart)}"
+            said += f". Of {searched} deployed since they parted, no commit names it or has its title"
+        return Finding(Verdict.NOT_DEPLOYED, f"{said}.", final=self.state == "abandoned")
+
+    def _is_copied_by(self, message: str) -> bool:
+        subject, title = (_plain(text.partition("\n")[0]).strip() for text in (message, self.title))
+        names_it = any(id[:8] in message for id in (self.commit, self.merged_as) if id)
+        return names_it or bool(title and title in (subject, subject.removeprefix("cherry-pick").strip(' :"')))
+
+    def _carrier(self, repo: Repo, deployed: str) -> Carrier | None:
+        """The ancestor of the deployed commit that brought this change in."""
+        level = [own := Carrier(self.commit, "", (self.title,))]
         if self.merged_as:
-            level.insert(0, (self.merged_as, f" (merged as {self.merged_as[:8]})", [self.title]))
-        seen = {commit for commit, _, _ in level}
+            level.insert(0, replace(own, commit=self.merged_as, how=f" (merged as {self.merged_as[:8]})"))
+        seen = {carrier.commit for carrier in level}
         for _ in range(MAX_SQUASHES + 1):
-            if found := next((each for each in level if descends_from(repo, deployed, each[0])), None):
+            if found := next((carrier for carrier in level if descends_from(repo, deployed, carrier.commit)), None):
                 return found
             level = [
-                (id, f" (merged by pull request {merge['pullRequestId']} as {id[:8]})", [*titles, merge["title"]])
-                for commit, _, titles in level
-                for merge in merges_of(repo, commit)
-                if (id := merge["lastMergeCommit"]["commitId"]) not in seen
+                carrier.merged_by(merge)
+                for carrier in level
+                for merge in merges_of(repo, carrier.commit, _first_apart(repo, carrier.commit, deployed))
+                if merge["lastMergeCommit"]["commitId"] not in seen
             ]
-            seen |= {commit for commit, _, _ in level}
+            seen |= {carrier.commit for carrier in level}
         return None
+
+
+def _first_apart(repo: Repo, commit: str, deployed: str) -> list[str]:
+    """The deployed commits that came soonest after the two histories parted."""
+    apart, _ = take(commits_between(repo, commit, deployed), MAX_SEARCHED)
+    return [row["commitId"] for row in apart[-MAX_TRIED_AS_SQUASH:]]
 
 
 def _find(repo: Repo, commit: str) -> tuple[str, str] | None:
@@ -116,10 +162,11 @@ def _find(repo: Repo, commit: str) -> tuple[str, str] | None:
         return None
 
 
-def _reverts(message: str, commit: str, titles: list[str]) -> bool:
-    """A reverted commit is still an ancestor. Git and Azure Repos both quote its title in the revert."""
-    marks = [commit[:7], *(_plain(f'"{title}"')[:SUBJECT_COMPARED] for title in titles if title)]
-    return _plain(message).startswith("revert") and any(mark in _plain(message) for mark in marks)
+def _whole_message(repo: Repo, commit: Json) -> str:
+    whole = (
+        repo.project.ado.get(repo.url("commits/{}", commit["commitId"])) if commit.get("commentTruncated") else commit
+    )
+    return whole.get("comment") or ""
 
 
 def _plain(text: str) -> str:

@@ -19,7 +19,7 @@ MAX_PAGES = 10
 RECORDS_A_PAGE = 100
 PAGE = 25
 
-Outcome = Literal["succeeded", "partial", "failed", "inProgress"]
+Outcome = Literal["succeeded", "partial", "unconfirmed", "failed", "inProgress"]
 OUTCOMES: dict[str, Outcome] = {
     "succeeded": "succeeded",
     "partiallysucceeded": "partial",
@@ -43,7 +43,7 @@ class Deployment:
 
     @property
     def arrived(self) -> bool:
-        return self.outcome in ("succeeded", "partial")
+        return self.outcome in ("succeeded", "partial", "unconfirmed")
 
 
 @dataclass(frozen=True)
@@ -145,17 +145,22 @@ def _outcome_of(results: set[str | None]) -> Outcome:
 def _outcome_of_stages(project: Project, run_id: int, names: set[str | None]) -> Outcome:
     """A job has no record until it is queued, so a canary that worked looks like the whole deployment."""
     try:
-        if fetch_build(project, run_id).get("result") == "succeeded":
-            return "succeeded"
-        records = [record.data for record in Timeline.fetch(project, run_id).records]
+        build = fetch_build(project, run_id)
     except ServiceError as error:
         if error.status != 404:
             raise
         return "succeeded"  # A deleted run, whose version will be reported as unknown.
-    stages = [record for record in records if record.get("type") == "Stage" and record.get("identifier") in names]
+    if (build["status"], build.get("result")) == ("completed", "succeeded"):
+        return "succeeded"
+    everything = [record.data for record in Timeline.fetch(project, run_id).records]
+    stages = [record for record in everything if record.get("type") == "Stage" and record.get("identifier") in names]
     if any(stage.get("state") != "completed" for stage in stages):
         return "inProgress"
-    return "partial" if any(stage.get("result") in FAILED for stage in stages) else "succeeded"
+    if any(stage.get("result") in FAILED for stage in stages):
+        return "partial"
+    # That a record names its stage as the timeline does is not documented.
+    whole = {stage["identifier"] for stage in stages} == names
+    return "succeeded" if whole else "unconfirmed"
 
 
 def _time(row: Json, *keys: str) -> datetime:

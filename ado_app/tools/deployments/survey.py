@@ -40,6 +40,7 @@ class Status(TypedDict, total=False):
     release: int | None
     deployed: str | None
     partial: bool
+    unconfirmed: bool
     build: int | None
     changeset: int | None
     commit: str | None
@@ -121,6 +122,7 @@ def _running(
     source = primary_source(project, current)
     status |= _version(current, source)
     status |= {"partial": current.outcome == "partial", "branch": source.branch, "repository": source.repository}
+    status["unconfirmed"] = current.outcome == "unconfirmed"
     status["webUrl"] = (shapes.release_url if current.kind == "release" else run_url)(project, current.id)
     if past.last_success and past.last_success != current:
         status["lastSuccess"] = _version(past.last_success, primary_source(project, past.last_success))

@@ -85,4 +85,7 @@ class TfvcChange:
 
 
 def _is_under(path: str, folder: str) -> bool:
-    return f"{path}/".casefold().startswith(folder.removesuffix("/*").rstrip("/").casefold() + "/")
+    """A folder that ends in /* is mapped one level deep."""
+    root = folder.removesuffix("/*").rstrip("/").casefold() + "/"
+    too_deep = folder.endswith("/*") and "/" in path[len(root) :]
+    return f"{path}/".casefold().startswith(root) and not too_deep

@@ -13,19 +13,27 @@ from mcp_bridge.errors import ServiceError
 from mcp_bridge.threads import each
 
 AT_ONCE = 4  # Within one deployable; the deployables themselves run side by side.
-FATES = {"partial": "only partly succeeded", "failed": "failed to deploy", "inProgress": "is deploying now"}
+MAX_VERSIONS = 20
+FATES = {
+    "partial": "only partly succeeded",
+    "unconfirmed": "may not have finished its stage",
+    "failed": "failed to deploy",
+    "inProgress": "is deploying now",
+}
 
 
 def judge(project: Project, history: History, parts: Sequence[Part], paths: list[str]) -> Finding:
+    if len(history.deployments) > MAX_VERSIONS:
+        history = History(history.deployments[:MAX_VERSIONS], cut=True)
     if not history.current:
         return Finding(Verdict.UNKNOWN, history.why_empty)
-    considered = [d for d in history.deployments if d.arrived or d == history.later_attempt]
 
     def holding(deployment: Deployment) -> Finding:
         sources = all_sources(project, deployment)
         return whole_change(each(lambda part: any_source([_held(part, s, paths) for s in sources]), parts, AT_ONCE))
 
-    return across(dict(zip(considered, each(holding, considered, AT_ONCE), strict=True)), history)
+    findings = each(holding, history.deployments, AT_ONCE)
+    return across(dict(zip(history.deployments, findings, strict=True)), history)
 
 
 def any_source(findings: Sequence[Finding]) -> Finding:
@@ -57,6 +65,8 @@ def across(findings: dict[Deployment, Finding], history: History) -> Finding:
     told = [
         replace(finding, evidence=f"{_named(d)}: {finding.evidence}", final=False) for d, finding in findings.items()
     ]
+    if doubt and not history.last_success:
+        told.append(Finding(Verdict.UNKNOWN, "No recent deployment fully succeeded, so older versions may still run."))
     return joined(Verdict.UNKNOWN if doubt else verdict, told)
 
 
