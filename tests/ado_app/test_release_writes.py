@@ -3,15 +3,19 @@ import pytest
 from ado_app.demo.deployments import store_sample_map
 from ado_app.models import Deployable
 from ado_app.sandbox.builds.store import Builds
+from ado_app.sandbox.builds.waiting import await_approval
 from ado_app.sandbox.directory import BLAKE, ME
 from ado_app.sandbox.releases.definitions import phase, stage
-from ado_app.sandbox.releases.environments import Environments
 from ado_app.sandbox.releases.store import Releases
-from ado_app.tools.deployments import reach
 from mcp_bridge.models import GateRule
 from mcp_bridge.sandbox.wire import Outgoing
 
 PRODUCTION = {"release_id": 41, "environment": "Production"}
+
+
+@pytest.fixture
+def builds(sandbox):
+    return sandbox.world.part(Builds)
 
 
 @pytest.fixture
@@ -124,8 +128,8 @@ def test_old_release_takes_the_rule_of_its_stages_new_name(call, releases, produ
     assert call("deploy_release", release_id=39, environment="Live", preview=True)["gate"] == "confirm"
 
 
-def gate_of_run(call, pipeline):
-    return call("run_pipeline", pipeline=pipeline, preview=True)["gate"]
+def gate_of_run(call, pipeline, **arguments):
+    return call("run_pipeline", pipeline=pipeline, preview=True, **arguments)["gate"]
 
 
 def test_run_takes_the_rules_of_the_environments_that_it_has_reached(call, production_needs_a_person):
@@ -148,20 +152,71 @@ def test_run_could_reach_anything_when_that_cannot_be_read(call, sandbox, produc
     assert gate_of_run(call, "Nightly") == "confirm"
 
 
-def test_pipeline_that_never_ran_could_reach_anything(call, sandbox, production_needs_a_person):
-    builds = sandbox.world.part(Builds)
-    builds.define("Brand new", builds.git.named("web"))
+@pytest.mark.parametrize(
+    ("named", "gate"),
+    [("staging", "open"), ("Production", "confirm"), ("production.web-01", "confirm"), ("$(Target)", "confirm")],
+)
+def test_deployment_job_that_has_never_run_counts(call, builds, production_needs_a_person, named, gate):
+    builds.deployment_jobs[1, "refs/heads/fix/rounding"] = [named]
 
-    assert gate_of_run(call, "Brand new") == "confirm"
+    assert gate_of_run(call, "Web CI", branch="fix/rounding") == gate
+    assert call("update_pipeline_run", run_id=812, action="retry", preview=True)["gate"] == gate
+    assert gate_of_run(call, "Web CI") == "open"
 
 
-def test_history_too_long_to_read_can_tighten_a_gate_but_not_open_it(call, sandbox, monkeypatch):
-    monkeypatch.setattr(reach, "RECORDS_READ", 2)
-    sandbox.world.part(Environments).record(sandbox.world.part(Builds).get(807).data, "production")
-    rule = GateRule.objects.create(gate="write", mode="open", environment="production")
-    assert gate_of_run(call, "Nightly") == "closed"
+def test_environment_chosen_by_a_parameter_counts(call, builds, production_needs_a_person):
+    builds.deployment_jobs[1, "refs/heads/main"] = ["parameters.target"]
 
-    rule.mode = "confirm"
-    rule.save()
-    GateRule.objects.create(gate="write", mode="open")
+    gates = [gate_of_run(call, "Web CI", parameters={"target": name}) for name in ("staging", "production")]
+
+    assert gates == ["open", "confirm"]
+
+
+@pytest.mark.parametrize("reply", [Outgoing(403, {"message": "Denied."}), Outgoing(200, {"finalYaml": "a: ["})])
+def test_run_could_reach_anything_when_its_yaml_cannot_be_read(call, sandbox, production_needs_a_person, reply):
+    sandbox.inject("preview", reply)
+
     assert gate_of_run(call, "Nightly") == "confirm"
+
+
+def release_on_every_build(releases, pipeline, project="Fabrikam", **production):
+    first = stage("Test") | {"conditions": [{"name": "ReleaseStarted", "conditionType": "event", "value": ""}]}
+    stages = first, stage("Production", after="Test", **production)
+    definition = releases.define(releases.org.project(project), "Continuous", pipeline, *stages)
+    definition["triggers"] = [{"triggerType": "artifactSource", "artifactAlias": definition["artifacts"][0]["alias"]}]
+    return definition
+
+
+@pytest.mark.parametrize("project", ["Fabrikam", "Tailspin"])
+def test_run_takes_the_rules_of_the_release_that_it_triggers(
+    call, builds, releases, production_needs_a_person, project
+):
+    await_approval(builds.get(809), "Publish", [ME])
+    definition = release_on_every_build(releases, builds.definition(1), project)
+
+    assert gate_of_run(call, "Web CI") == "confirm"
+    assert call("update_pipeline_run", run_id=812, action="retry")["status"] == "held"
+    assert call("approve_pipeline_run", run_id=809)["status"] == "held"
+    assert gate_of_run(call, "Nightly") == "open"
+
+    definition["triggers"] = []
+    assert gate_of_run(call, "Web CI") == "open"
+
+
+def test_triggered_release_counts_up_to_its_first_approval(call, builds, releases, production_needs_a_person):
+    release_on_every_build(releases, builds.definition(1), approvers=[BLAKE])
+    assert gate_of_run(call, "Web CI") == "open"
+
+    GateRule.objects.filter(environment="Production").delete()
+    GateRule.objects.create(gate="write", mode="closed", pipeline="Continuous")
+    assert gate_of_run(call, "Web CI") == "closed"
+
+
+def test_run_takes_the_rules_of_the_pipelines_that_it_sets_off(call, builds, releases, production_needs_a_person):
+    packaging = builds.define("Packaging", builds.git.named("web"))
+    packaging["triggers"] = [{"triggerType": "buildCompletion", "definition": {"id": 1}}]
+    assert gate_of_run(call, "Web CI") == "open"
+
+    builds.get(810).data["triggerInfo"] = {"pipelineTriggerType": "PipelineCompletion", "source": "\\Web\\Packaging"}
+
+    assert gate_of_run(call, "Web CI") == "confirm"

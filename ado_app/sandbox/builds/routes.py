@@ -95,8 +95,14 @@ def run_pipeline(call: Call) -> Json:
 
 @route("POST", "pipelines/{id}/preview", reads=True)
 def preview_pipeline(call: Call) -> Json:
-    name = call.org.part(Builds).definition(call.number("id"))["name"]
-    return {"finalYaml": f"name: {name}\nstages:\n- stage: Build\n  jobs:\n  - job: Linux\n"}
+    builds = call.org.part(Builds)
+    definition = builds.definition(call.number("id"))
+    ref = call.body.get("resources", {}).get("repositories", {}).get("self", {}).get("refName")
+    text = f"name: {definition['name']}\nstages:\n- stage: Build\n  jobs:\n  - job: Linux\n"
+    for name in builds.deployment_jobs.get((definition["id"], ref or definition["repository"]["defaultBranch"]), ()):
+        name = call.body.get("templateParameters", {}).get(name.removeprefix("parameters."), name)
+        text += f"- stage: Deploy\n  jobs:\n  - deployment: Deploy\n    environment:\n      name: {name}\n"
+    return {"finalYaml": text}
 
 
 @route("GET", "build/builds/{id}/timeline")

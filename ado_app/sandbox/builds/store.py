@@ -109,6 +109,8 @@ class Builds:
         self.git, self.tfvc = org.part(Git), org.part(Tfvc)
         self.definitions: dict[int, Json] = {}
         self._runs: dict[int, Build] = {}
+        # By pipeline and branch: the environments that its YAML file names.
+        self.deployment_jobs: dict[tuple[int, str], list[str]] = {}
         web, api = self.git.named("web"), self.git.named("api")
         api.commit("release/4.2", "Prepare 4.2", {"/VERSION": "4.2\n"}, at=ago(days=3))
         web_ci, api_ci = self.define("Web CI", web), self.define("API", api)

@@ -45,9 +45,12 @@ def list_definitions(call: Call) -> Outgoing:
         expanded = {name: extras[name] for name in call.csv("$expand") if name in extras}
         return without(definition, *extras, "variables", "triggers") | expanded
 
-    return token_page(
-        call, [listed(d) for d in call.org.part(Releases).definitions.values() if _in_project(call, d)], 50
-    )
+    def wanted(definition: Json) -> bool:
+        source = call.text("artifactSourceId")
+        return not source or any(artifact["sourceId"] == source for artifact in definition["artifacts"])
+
+    definitions = call.org.part(Releases).definitions.values()
+    return token_page(call, [listed(d) for d in definitions if _in_project(call, d) and wanted(d)], 50)
 
 
 @release_route("GET", "release/definitions/{id}")

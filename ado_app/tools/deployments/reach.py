@@ -1,12 +1,20 @@
-"""The environments that a run of a pipeline can deploy to, for gate rules."""
+"""Where a run of a pipeline can deploy, by itself or through what it sets off, for gate rules."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import islice
+
+from django.db.models import Q
 
 from ado_app.deployment_map.store import current_map
 from ado_app.models import Deployable
 from ado_app.places import Project
 from ado_app.tools.deployments.history import all_environments, environment_records, pipeline_of
+from ado_app.tools.deployments.triggers import pipelines_set_off, releases_set_off
+from ado_app.tools.pipelines.expanded import environments_in, expanded_yaml, is_yaml
 from mcp_bridge import Json, logs
-from mcp_bridge.errors import ServiceError, ToolError
-from mcp_bridge.models import GateRule
+from mcp_bridge.errors import Cancelled, ServiceError, ToolError
+from mcp_bridge.models import GateRule, Mode
 from mcp_bridge.threads import each, together
 from mcp_bridge.writes.plan import UNKNOWN, Scope
 
@@ -15,51 +23,85 @@ RECORDS_READ = 500
 ANYWHERE: list[Scope] = [{"environment": UNKNOWN}]
 
 
-def environment_scopes(project: Project, definition: Json) -> list[Scope]:
-    if not GateRule.objects.exclude(environment="").exists():  # Then the answer could change no verdict.
+def reach_scopes(project: Project, definition: Json, run: Json) -> list[Scope]:
+    """Each is laid over the run's own scope. `run` holds the parameters of the pipelines API."""
+    guards_a_place = ~Q(mode=Mode.OPEN) & ~Q(pipeline="", project="")
+    if not GateRule.objects.filter(~Q(environment="") | guards_a_place).exists():  # It could change no verdict.
         return ANYWHERE
     try:
-        return _reach(project, definition)
+        return _reach(project, definition, run)
+    except Cancelled:
+        raise
     except ToolError as error:
         logs.warn("reach.unknown", pipeline=definition["id"], status=isinstance(error, ServiceError) and error.status)
         return ANYWHERE
 
 
-def _reach(project: Project, definition: Json) -> list[Scope]:
-    def deployed_to(environment: Json) -> bool | None:
-        """None when the history runs on beyond what is read."""
-        for count, record in enumerate(environment_records(project, environment["id"]), 1):
-            if pipeline_of(record) == definition["id"]:
-                return True
-            if count == RECORDS_READ:
-                return None
-        return False
+def _reach(project: Project, definition: Json, run: Json) -> list[Scope]:
+    followers, environments = together(lambda: pipelines_set_off(project, definition), lambda: _Environments(project))
 
-    def names(environment: Json) -> Scope:
-        return {"environment": [environment["name"], environment["id"]]}
+    def of(pipeline: Json) -> list[Scope]:
+        named, releases = together(
+            lambda: _named_in_yaml(project, pipeline, run if pipeline is definition else {}),
+            lambda: releases_set_off(project, pipeline),
+        )
+        # What is set off also goes by the name of the pipeline that was asked for, so a rule on either holds.
+        names = [definition["name"], definition["id"], pipeline["name"], pipeline["id"]]
+        scopes = [*environments.reached_by(pipeline, named), *releases]
+        return [{**scope, "pipeline": [*names, *(scope.get("pipeline") or ())]} for scope in scopes]
 
-    query = {"definitions": definition["id"], "resultFilter": "succeeded", "$top": 1}
-    environments, whole_run = together(
-        lambda: list(all_environments(project)),
-        lambda: next(project.ado.by_token(project.url("build/builds"), query), None),
-    )
-    if not whole_run:  # It never got to its end, so its history does not show where that is.
-        return ANYWHERE
-    mapped = [entry.environment for entry in current_map() if entry.environment and _ships(entry, project, definition)]
-    seen = dict(zip((found["id"] for found in environments), each(deployed_to, environments), strict=True))
-    certain = [names(found) for found in environments if seen[found["id"]] or any(_fits(m, found) for m in mapped)]
-    certain += [{"environment": [name]} for name in mapped if not any(_fits(name, found) for found in environments)]
-    # The strictest scope decides, so one that is only possible can tighten the gate but never open it.
-    return [*(certain or [{}]), *(names(found) for found in environments if seen[found["id"]] is None)]
+    return [scope for scopes in each(of, [definition, *followers]) for scope in scopes]
 
 
-def _ships(entry: Deployable, project: Project, definition: Json) -> bool:
-    home = entry.project or project.ado.profile.default_project or project.name
-    return (
-        entry.belongs_to(project.ado.organization)
-        and _fits(entry.pipeline, definition)
-        and _fits(home, {"id": project.id, "name": project.name})
-    )
+def _named_in_yaml(project: Project, pipeline: Json, run: Json) -> list[str] | None:
+    """None if that cannot be told, as before Server 2022."""
+    try:
+        return environments_in(expanded_yaml(project, pipeline["id"], run)) if is_yaml(pipeline) else []
+    except ServiceError:
+        return None
+
+
+class _Environments:
+    """A project's environments, and which pipelines have deployed to each."""
+
+    def __init__(self, project: Project) -> None:
+        def records(environment: Json) -> list[Json]:
+            return list(islice(environment_records(project, environment["id"]), RECORDS_READ))
+
+        self.project, self.map, self.all = project, current_map(), list(all_environments(project))
+        self.used_by: defaultdict[int | None, set[int]] = defaultdict(set)
+        for environment, found in zip(self.all, each(records, self.all), strict=True):
+            for record in found:
+                self.used_by[pipeline_of(record)].add(environment["id"])
+
+    def reached_by(self, pipeline: Json, in_yaml: list[str] | None) -> Iterator[Scope]:
+        mapped = [entry.environment for entry in self.map if entry.environment and self._ships(entry, pipeline)]
+        declared = {name.casefold() for name in in_yaml or ()}
+        known = [
+            found
+            for found in self.all
+            if found["id"] in self.used_by.get(pipeline["id"], ())
+            or declared & {found["name"].casefold(), str(found["id"])}
+            or any(_fits(name, found) for name in mapped)
+        ]
+        # A run creates an environment that it names and that does not exist yet.
+        new = [name for name in mapped if not any(_fits(name, found) for found in self.all)]
+        new += sorted(declared - {str(found[key]).casefold() for found in self.all for key in ("name", "id")})
+        yield from ({"environment": [found["name"], found["id"]]} for found in known)
+        yield from ({"environment": [name]} for name in new)
+        if in_yaml is None:
+            yield from ANYWHERE
+        elif not (known or new):
+            yield {}
+
+    def _ships(self, entry: Deployable, pipeline: Json) -> bool:
+        project = self.project
+        home = entry.project or project.ado.profile.default_project or project.name
+        return (
+            entry.belongs_to(project.ado.organization)
+            and _fits(entry.pipeline, pipeline)
+            and _fits(home, {"id": project.id, "name": project.name})
+        )
 
 
 def _fits(wanted: str, row: Json) -> bool:

@@ -37,9 +37,14 @@ class ExistingRun:
         definition = project.ado.get(project.url("build/definitions/{}", build["definition"]["id"]))
         # The pipeline may have moved to another repository since this run began.
         as_run = {**definition, "repository": {**(definition.get("repository") or {}), **build.get("repository", {})}}
+        own = {"refName": build.get("sourceBranch"), "version": build.get("sourceVersion")}
+        run = {
+            "resources": {"repositories": {"self": own}},
+            "templateParameters": build.get("templateParameters") or {},
+        }
         target = Target(
             f"Run {run_id} of {definition['name']} in {project.name}",
-            run_scopes(project, as_run, build.get("sourceBranch")),
+            run_scopes(project, as_run, build.get("sourceBranch"), run),
             run_url(project, run_id),
             build.get("buildNumber") or "",
         )

@@ -102,7 +102,7 @@ def search_build_definitions(
     wanted = Pattern(pattern, "pattern", literal=not regex)
     place = ado.project(project)
     (found, unscanned), tasks = together(
-        lambda: take(_whole_definitions(place), MAX_SCANNED),
+        lambda: take(whole_definitions(place), MAX_SCANNED),
         lambda: _task_names(ado) if scope in ("all", "tasks") else {},
     )
     settings = (setting for definition in found for setting in _settings(definition, tasks))
@@ -121,7 +121,7 @@ def mappings_of(definition: Json) -> list[Json]:
     ]
 
 
-def _whole_definitions(project: Project) -> Iterator[Json]:
+def whole_definitions(project: Project) -> Iterator[Json]:
     query = {"includeAllProperties": True, "queryOrder": "definitionNameAscending", "$top": MAX_SCANNED + 1}
     return project.ado.by_token(project.url("build/definitions"), query)
 

@@ -6,7 +6,8 @@ from ado_app.branches import branch_scope, full_ref, short_ref
 from ado_app.client import Ado
 from ado_app.places import Project
 from ado_app.tools.arguments import PipelineName, ProjectName
-from ado_app.tools.deployments.reach import environment_scopes
+from ado_app.tools.deployments.reach import reach_scopes
+from ado_app.tools.pipelines.expanded import expanded_yaml, is_yaml
 from ado_app.tools.pipelines.reading import fetch_build
 from ado_app.tools.pipelines.shapes import Run, pipeline_id, run_row, run_url
 from mcp_bridge import Json
@@ -63,29 +64,28 @@ def run_pipeline(
         queued = fetch_build(place, queued["id"]) if needs_pipelines_api else queued
         return {**run_row(queued), "webUrl": run_url(place, queued["id"])}
 
-    def expanded_yaml() -> Json:
+    def preview() -> Json:
         if not ado.offers("POST", f"pipelines/{id}/preview"):
             return {"note": "The expanded YAML needs Azure DevOps Server 2022 or later."}
-        expanded = ado.post(place.url("pipelines/{}/preview", id), _given({**run, "previewRun": True}))
-        return {"yaml": clip(expanded.get("finalYaml"), MAX_YAML_SHOWN)}
+        return {"yaml": clip(expanded_yaml(place, id, _given(run)), MAX_YAML_SHOWN)}
 
     said = {"Branch": short_ref(ref), "Parameters": inputs, "Variables": values, "Skipped stages": skip_stages}
     return Plan(
         Target(
             f"Pipeline {definition['name']} in {place.name}",
-            run_scopes(place, definition, ref),
+            run_scopes(place, definition, ref, _given(run)),
             place.web_url("_build?definitionId={}", id),
         ),
         [Change(name, None, value) for name, value in _given({**said, "Resources": resources}).items()],
         [Step(request)],
         report,
         check=f"Look for the run with list_pipeline_runs pipeline={id}.",
-        preview=expanded_yaml if (definition.get("process") or {}).get("yamlFilename") else None,
+        preview=preview if is_yaml(definition) else None,
     )
 
 
-def run_scopes(project: Project, definition: Json, ref: str | None) -> list[Scope]:
-    """All that a run of this pipeline touches."""
+def run_scopes(project: Project, definition: Json, ref: str | None, run: Json) -> list[Scope]:
+    """All that a run of this pipeline touches. `run` holds its parameters, as the pipelines API takes them."""
     repository = definition.get("repository") or {}
     return [
         {
@@ -93,9 +93,9 @@ def run_scopes(project: Project, definition: Json, ref: str | None) -> list[Scop
             **branch_scope(ref),
             "pipeline": [definition["name"], definition["id"]],
             "repository": [repository.get("name"), repository.get("id")] if repository else UNKNOWN,
-            **environment,
+            **reached,
         }
-        for environment in environment_scopes(project, definition)
+        for reached in reach_scopes(project, definition, run)
     ]
 
 

@@ -88,7 +88,7 @@ def _update(project: Project, wanted: str, settings: Settings) -> Plan[Json]:
     edits = {name: value for name, value in new.items() if name == "revision" or value != old.get(name)}
     step = Step(request, shown_as=replace(request, body={**edits, "(the rest)": "unchanged"}))
     runs_other_code = any(new.get(part) != old.get(part) for part in ("process", "repository"))
-    scopes = run_scopes(project, old, _branch(old))
+    scopes = run_scopes(project, old, _branch(old), {})
 
     def report(replies: Sequence[Reply]) -> Json:
         return _saved(project, replies[0].json() if replies else old)

@@ -115,7 +115,7 @@ def _comment(comment: str | None) -> list[Change]:
 def _effects(
     project: Project, release: Json, stage: Json, *, deploys: bool, goes_on: bool
 ) -> tuple[Target, list[Change]]:
-    following = _set_off_by(release, stage) if goes_on else []
+    following = shapes.set_off_by(release, stage["name"]) if goes_on else []
     definition, current, machines = together(
         lambda: shapes.fetch_definition(project, release["releaseDefinition"]["id"]),
         lambda: _current_version(project, release, stage) if deploys else None,
@@ -133,27 +133,6 @@ def _effects(
     if following:
         changes.append(Change("Then deploys by itself to", None, ", ".join(each["name"] for each in following)))
     return target, changes
-
-
-def _set_off_by(release: Json, first: Json) -> list[Json]:
-    """The stages that follow this one by themselves, up to the first that asks a person."""
-    reached = [first]
-    for earlier in reached:
-        for stage in shapes.stages_of(release):
-            follows = any(
-                condition.get("conditionType") == "environmentState"
-                and str(condition.get("name")).casefold() == earlier["name"].casefold()
-                for condition in stage.get("conditions") or ()
-            )
-            snapshot = stage.get("preApprovalsSnapshot") or {}
-            asks = any(not step.get("isAutomated") for step in snapshot.get("approvals") or ())
-            # With this option, having approved the earlier stage counts as approving this one.
-            waived = (snapshot.get("approvalOptions") or {}).get(
-                "autoTriggeredAndPreviousEnvironmentApprovedCanBeSkipped"
-            )
-            if follows and (waived or not asks) and stage not in reached:
-                reached.append(stage)
-    return reached[1:]
 
 
 def _scopes(project: Project, definition: Json, release: Json, stage: Json) -> list[Scope]:

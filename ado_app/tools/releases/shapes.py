@@ -11,6 +11,8 @@ from mcp_bridge.tools.parameters import Arg
 DefinitionName = Annotated[str, Arg(name=True, link="release definition")]
 ReleaseId = Annotated[int, Arg(link="release")]
 
+RELEASE_STARTED = "ReleaseStarted"  # The event that a first stage waits for.
+
 
 def all_definitions(project: Project) -> Iterator[Json]:
     """With their stages, but not what those do."""
@@ -58,6 +60,25 @@ def pending_approvals(stage: Json) -> list[Json]:
     """The stage's own status does not say whether it waits for a person."""
     approvals = [*(stage.get("preDeployApprovals") or ()), *(stage.get("postDeployApprovals") or ())]
     return [found for found in approvals if found.get("status") == "pending" and not found.get("isAutomated")]
+
+
+def set_off_by(holder: Json, first: str) -> list[Json]:
+    """The stages that follow a stage or an event by themselves, up to the first that asks a person."""
+    reached = []
+    for earlier in (names := [first.casefold()]):
+        for stage in stages_of(holder):
+            follows = any(str(each.get("name")).casefold() == earlier for each in stage.get("conditions") or ())
+            if follows and not _asks_a_person(stage) and (name := stage["name"].casefold()) not in names:
+                names.append(name)
+                reached.append(stage)
+    return reached
+
+
+def _asks_a_person(stage: Json) -> bool:
+    before = stage.get("preApprovalsSnapshot" if "definitionEnvironmentId" in stage else "preDeployApprovals") or {}
+    # With this option, having approved the earlier stage counts as approving this one.
+    waived = (before.get("approvalOptions") or {}).get("autoTriggeredAndPreviousEnvironmentApprovedCanBeSkipped")
+    return not waived and any(not step.get("isAutomated") for step in before.get("approvals") or ())
 
 
 def artifacts_of(holder: Json) -> list[Json]:
