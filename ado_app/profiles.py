@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
+from urllib.parse import urlsplit
 
 from ado_app.addresses import Location, Organization
 from mcp_bridge import Json
@@ -10,6 +11,7 @@ from mcp_bridge.env import raw_setting, setting
 from mcp_bridge.errors import ToolError
 from mcp_bridge.models import Auth, Binding, Profile
 from mcp_bridge.models.profiles import IMPLICIT
+from mcp_bridge.remote.network import LOOPBACK
 from mcp_bridge.tools.names import listed
 
 SECRET_VARIABLES = {
@@ -67,6 +69,7 @@ class Router:
         project = project or _defaults(profile, target.organization)[0]
         if not named and not target.project and project:  # The default project may have a binding of its own.
             profile = self._bound(replace(target, project=project))
+        _check_way(profile, target.organization)
         own_project, own_team = _defaults(profile, target.organization)
         team = own_team if own_project.casefold() in ("", project.casefold()) else ""
         profile.default_project = project
@@ -139,6 +142,16 @@ class Router:
 
 def _from_environment() -> Profile:
     return Profile.from_environment("ado", "ADO_MCP", SECRET_VARIABLES, SIGN_IN_WAYS, url=setting("ADO_MCP_ORG_URL"))
+
+
+def _check_way(profile: Profile, organization: Organization) -> None:
+    """An Entra token opens every cloud organization of its owner, and a server has no use for one."""
+    elsewhere = not organization.in_cloud and urlsplit(organization.url).hostname not in LOOPBACK
+    if elsewhere and profile.auth not in (Auth.PAT, Auth.GIT, Auth.TOKEN):
+        raise ToolError(
+            f"{organization.url} is not Azure DevOps Services, so it is sent no Entra token. "
+            f"Set {profile.setting_name('auth', 'ADO_MCP')} to pat, with a personal access token."
+        )
 
 
 def _because(profile: Profile, reason: str) -> Profile:

@@ -42,6 +42,7 @@ FIELDS = {
     "team": "default_team",
 }
 UNUSED = "pythonPath"  # The Azure CLI is found on the PATH.
+SHAPES: dict[type, str] = {dict: "an object", list: "a list", str: "text"}
 BINDING_KEYS = ("profile", "organization", "project", "repository")
 
 
@@ -115,5 +116,5 @@ def _texts(entry: Any, keys: tuple[str, ...], owner: str) -> dict[str, str]:
 
 def _shaped(value: Any, kind: type, name: str) -> Any:
     if not isinstance(value, kind):
-        raise ToolError(f"{name} must be {({dict: 'an object', list: 'a list', str: 'text'})[kind]}.")
+        raise ToolError(f"{name} must be {SHAPES[kind]}.")
     return value

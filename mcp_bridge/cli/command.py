@@ -14,6 +14,7 @@ from mcp_bridge.cli import auth, call, config, install, selftest
 from mcp_bridge.cli.verbs import add_verbs
 from mcp_bridge.database import ensure_database
 from mcp_bridge.env import setting
+from mcp_bridge.remote import entra
 from mcp_bridge.service import Service
 from mcp_bridge.tools.listing import chosen_tools
 
@@ -65,6 +66,7 @@ class ServerCommand(BaseCommand):
         server = build_server(self.service, McpCaller("", toolsets=options.toolsets, read_only=options.read_only))
         logs.log("startup", self.service.program, VERSION, toolsets=options.toolsets or None)
         _resume_collecting()
+        entra.serving.set()
         serve(server)
 
 

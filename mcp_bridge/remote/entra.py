@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 # Only for an in-memory cache: who signed in, and what a person who is about to has been told.
 _records: dict[Path, AuthenticationRecord] = {}
 _prompts: dict[Path, str] = {}
+serving = threading.Event()  # A worker's prompt would reach nobody, and a command ends before anyone could act on it.
 
 
 def sign_in(client: Client, show: Callable[[str], None]) -> AuthenticationRecord:
@@ -116,6 +117,10 @@ def how_to_sign_in(client: Client) -> str:
 
 def _sign_in_for_this_process(client: Client) -> None:
     """No other process can fill an in-memory cache, so the prompt travels in a call's error while sign-in goes on."""
+    if not serving.is_set():
+        raise SignInError(
+            "The token cache is in memory, so only a running server can sign in. Call it from your client."
+        )
     path = record_path(client)
     news: SimpleQueue[str | Exception] = SimpleQueue()
 

@@ -141,3 +141,11 @@ def test_wrong_token_is_explained_from_the_web_servers_page(call, server, monkey
 
     assert "The token in AZURE_DEVOPS_PAT is wrong" in call.fails("list_projects")
     played.exchanges.clear()
+
+
+def test_server_is_sent_no_entra_token(call, server, monkeypatch):
+    played = server(2022)
+    monkeypatch.delenv("ADO_MCP_AUTH")
+
+    assert "Set ADO_MCP_AUTH to pat" in call.fails("list_projects")
+    assert played.requests == []

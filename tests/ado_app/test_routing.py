@@ -2,6 +2,7 @@ import subprocess
 
 import pytest
 from django.core.exceptions import ValidationError
+from django.urls import reverse
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -233,3 +234,16 @@ def test_profile_that_cannot_work_or_holds_a_secret_is_not_stored(fields, messag
 
     with pytest.raises(ValidationError, match=message):
         Profile(**usual | fields).full_clean()
+
+
+def test_profile_and_its_bindings_are_added_in_the_admin_and_apply_to_the_next_call(sandbox, admin_client):
+    own = {"name": "bot", "service": "ado", "url": CONTOSO, "auth": "azcli", "cloud": "global"}
+
+    def submit(organization):
+        rows = {"TOTAL_FORMS": 1, "INITIAL_FORMS": 0, "0-organization": organization, "0-project": "Fabrikam"}
+        form = own | {f"bindings-{name}": value for name, value in rows.items()}
+        return admin_client.post(reverse("admin:mcp_bridge_profile_add"), form)
+
+    assert "may not reach northwind" in submit("northwind").text
+    assert submit("contoso").status_code == 302
+    assert (chosen(), chosen(project="Tailspin")) == ("bot", "environment")

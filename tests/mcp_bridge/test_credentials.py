@@ -264,8 +264,10 @@ def test_without_a_keyring_the_choices_are_given_before_anyone_signs_in(sandbox,
     assert login.requests == []
 
 
-def test_in_memory_cache_prompts_through_the_call_and_stores_nothing(call, login):
+def test_in_memory_cache_prompts_through_the_call_and_stores_nothing(call, login, monkeypatch):
     login.use(SERVICE, TOKEN_CACHE="memory")
+    assert "only a running server can sign in" in call.fails("list_projects")
+    monkeypatch.setattr(entra.serving, "is_set", lambda: True)
     login.world.approved = False
     for _ in range(2):
         assert "enter the code ABC123" in call.fails("list_projects")

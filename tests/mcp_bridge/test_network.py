@@ -85,3 +85,11 @@ def test_proxy_that_cannot_reach_an_internal_server_says_how_to_go_round_it(call
     monkeypatch.setenv("ADO_MCP_ORG_URL", "https://tfs.example.com/DefaultCollection")
 
     assert "list it in NO_PROXY or set the profile's proxy to none" in call.fails("list_projects")
+
+
+def test_graph_and_search_use_them_too(call, teams, behind_proxy):
+    proxy = behind_proxy()
+
+    assert teams("list_teams")["teams"]
+    assert call("search_work_items", query="checkout")
+    assert {"graph.microsoft.com", "almsearch.dev.azure.com"} <= proxy.hosts
