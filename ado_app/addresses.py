@@ -7,6 +7,7 @@ from typing import Self
 from urllib.parse import SplitResult, quote, unquote, urlsplit
 
 from mcp_bridge.errors import ToolError
+from mcp_bridge.remote.messages import without_login
 
 CLOUD = "dev.azure.com"
 OLD_CLOUD = ".visualstudio.com"
@@ -40,7 +41,7 @@ class Organization:
         if host.endswith(OLD_CLOUD):
             host, segments = CLOUD, [host.partition(".")[0]]
         if address.scheme not in _USUAL_PORTS or not host or not segments:
-            shown = re.sub(r"//[^/]*@", "//", text)[:200]
+            shown = without_login(text)[:200]
             raise ToolError(
                 f"{shown!r} is not an organization's address, such as https://dev.azure.com/contoso "
                 "or https://server/DefaultCollection."

@@ -8,6 +8,7 @@ from ado_app.profiles import Router
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
 from mcp_bridge.programs import ProgramFailed, ask_program
+from mcp_bridge.remote.messages import without_login
 from mcp_bridge.tools.arguments import is_given
 from mcp_bridge.tools.declaration import Tool
 
@@ -43,7 +44,7 @@ def locate(path: str) -> Location:
     if "origin" not in remotes and len(remotes) != 1:
         raise ToolError("The clone at repo_path has no remote called origin. Pass `project` and `repo` instead.")
     remote = remotes.get("origin") or remotes.popitem()[1]
-    shown = re.sub(r"//[^/]*@", "//", remote)  # A remote may hold a token.
+    shown = without_login(remote)
     if not re.search(r"/_(git|ssh)/|[:/]v3/", remote):
         raise ToolError(f"The remote of repo_path, {shown}, is not an Azure DevOps repository.")
     known = Router().organizations

@@ -1,11 +1,10 @@
 """What a server needs from its environment, and what it still lacks. Nothing here uses the network."""
 
-import re
-
 from mcp_bridge.env import raw_setting, setting
 from mcp_bridge.errors import ToolError
 from mcp_bridge.models.profiles import FIELDS_OF, INTERACTIVE, Auth, Profile, TokenCache
 from mcp_bridge.remote import credentials, entra
+from mcp_bridge.remote.messages import without_login
 from mcp_bridge.service import Service
 
 
@@ -24,8 +23,7 @@ def identity_variables(service: Service, auth: str) -> list[str]:
 
 
 def address(variable: str) -> str:
-    """Its value, without the user name or token that an address copied from a Git remote may hold."""
-    return re.sub(r"//[^/]*@", "//", setting(variable))
+    return without_login(setting(variable))
 
 
 def stored_profiles(service: Service) -> list[Profile]:

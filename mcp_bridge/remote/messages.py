@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -18,6 +19,11 @@ Query = Mapping[str, Any]
 def fill(template: str, *values: object) -> str:
     """Put values into the {} of a URL path, each as exactly one segment."""
     return template.format(*map(_segment, values))
+
+
+def without_login(address: str) -> str:
+    """An address copied from a Git remote may hold a user name or a token."""
+    return re.sub(r"//[^/]*@", "//", address)
 
 
 def _segment(value: object) -> str:
