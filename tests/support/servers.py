@@ -72,7 +72,7 @@ class Postgres:
         if hasattr(os, "geteuid") and os.geteuid() == 0:  # PostgreSQL refuses to run as root.
             shutil.chown(folder, "nobody")
             options["user"] = "nobody"
-        cluster = ["-D", "data", "-U", "tollbridge", "-A", "password", "--pwfile=password", "-E", "UTF8", "--no-sync"]
+        cluster = ["-D", "data", "-U", "tollbridge", "-A", "md5", "--pwfile=password", "-E", "UTF8", "--no-sync"]
         subprocess.run([binaries / "initdb", *cluster, "--no-locale"], check=True, **options)
         listen = ["-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", "", "-F", "-N", "200"]
         self.process = subprocess.Popen([binaries / "postgres", *listen], stderr=subprocess.DEVNULL, **options)
