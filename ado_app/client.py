@@ -141,7 +141,7 @@ class Ado(Client):
 
     def fetch_identity(self) -> Identity:
         user = self.get(self.url("connectionData"))["authenticatedUser"]
-        name = user.get("customDisplayName") or user["providerDisplayName"]
+        name = user.get("customDisplayName") or user.get("providerDisplayName") or user["id"]
         return Identity(user["id"], name, identity_property(user, "Account") or user["id"])
 
     @property

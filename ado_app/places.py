@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Self
 from urllib.parse import urlsplit
 
 from mcp_bridge import Json
+from mcp_bridge.errors import ToolError
 from mcp_bridge.remote.messages import fill
 from mcp_bridge.tools.names import GUID as GUID
 
@@ -85,7 +86,8 @@ class Project:
             found = self.ado.resolve("team", wanted, self.teams, within=self.name)
         else:
             url = self.ado.url("projects/{}", self.name)
-            found = self.ado.cached(url, lambda: self.ado.get(url)["defaultTeam"])
+            if not (found := self.ado.cached(url, lambda: self.ado.get(url).get("defaultTeam"))):
+                raise ToolError(f"The service's reply names no default team for {self.name}. Pass `team`.")
         return Team(self, found["name"], found["id"])
 
 

@@ -173,7 +173,7 @@ def _rooted(path: str) -> str:
 def _paths_under(page: Json) -> Iterator[str]:
     if page["path"] != "/":
         yield page["path"]
-    for child in sorted(page.get("subPages") or (), key=lambda child: child.get("order", 0)):
+    for child in sorted(page.get("subPages") or (), key=lambda child: child.get("order") or 0):
         yield from _paths_under(child)
 
 

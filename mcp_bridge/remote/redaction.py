@@ -4,6 +4,7 @@ import re
 from collections import deque
 from functools import lru_cache
 from typing import Any
+from urllib.parse import quote, unquote
 
 MASK = "[redacted]"
 
@@ -13,6 +14,7 @@ _NAME = (
 )
 _CREDENTIAL_NAME = re.compile(rf"(?i:(?<!continuation){_NAME}|authorization)$|(?:^|[_.-])(?i:pat|sas)$|[a-z]PAT$")
 _REFERENCE = re.compile(r"\$\([^()]*\)|\$\{\{[^{}]*\}\}|\$\[[^\]]*\]|\$\{\w+\}|\*+|true|false", re.I)
+_ENTITY = r"(?:&quot;|&#x27;|&#39;)"
 _VALUE = r"(?![$*\[{<(%])"  # Not a reference, a placeholder or a mask.
 
 # Each shape has cheap lower-case hints, and ends in the one group that is masked.
@@ -43,10 +45,15 @@ _NAMED_SHAPES = [
         rf"""; ?(?:password|pwd|\w{{0,20}}(?:accesskey|accountkey))={_VALUE}([^;\s"']+)""",
         rf"""{_NAME}(?:=|: ){_VALUE}((?=[^\s"'&;,()]{{0,200}}\d)[^\s"'&;,()\[\]]{{8,}})(?![^\s"'&;,)])""",
         rf"""(?<!\S)--?[\w-]{{0,30}}?{_NAME} {_VALUE}((?!-)[^\s"']{{8,}})""",
+        # A quoted literal again, as it stands in HTML.
+        rf"""{_NAME}{_ENTITY}?(?:\s?[:=]\s?|\s){_ENTITY}{_VALUE}((?=[^\s&<]{{0,200}}[\d!@#])(?:[^\s&<]|&amp;){{6,}})""",
         # A setting in a .NET configuration file.
         rf"""{_NAME}\\?"\s+value=\\?"{_VALUE}(?!true\b|false\b)([^"=\\]+=*)\\?["]""",
     ]
 ]
+
+_IN_URLS = ".~+$,=@:/?&;-"
+_PERCENT_ENCODED = re.compile(rf"(?<![%\w{_IN_URLS}])[\w{_IN_URLS}]*+%[%\w{_IN_URLS}]+")
 
 # Tokens expire within hours, so only the recent ones can matter.
 _known_secrets: deque[str] = deque(maxlen=200)
@@ -66,6 +73,16 @@ def is_credential_name(name: str) -> bool:
 def redact_text(text: str) -> str:
     if len(text) < 8:
         return text
+    text = _masked(text)
+    return _PERCENT_ENCODED.sub(_mask_encoded, text) if "%2" in text or "%3" in text else text
+
+
+def _mask_encoded(found: re.Match[str]) -> str:
+    plain = unquote(found[0])
+    return found[0] if (masked := _masked(plain)) == plain else quote(masked, safe=f"{_IN_URLS}[]")
+
+
+def _masked(text: str) -> str:
     for secret in tuple(_known_secrets):
         text = text.replace(secret, MASK)
     lowered = text.lower()

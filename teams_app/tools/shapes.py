@@ -106,7 +106,7 @@ class Shaper:
         if not (members or place.is_channel or place.id == NOTES) and reactors - names.keys():
             with suppress(ServiceError):  # Ids will do.
                 members = graph.cached(("members", place.id), lambda: list(graph.rows(f"{place.url}/members")))
-        known = {member["userId"]: member["displayName"] for member in members if member.get("userId")}
+        known = {member["userId"]: member.get("displayName") for member in members if member.get("userId")}
         return cls(me.id, known | names, body_limit)
 
     def message(self, raw: Json) -> Message:

@@ -144,7 +144,7 @@ def _items(team: Team, ids: list[int]) -> dict[int, Json]:
 
 
 def _levels(team: Team) -> list[Json]:
-    return sorted(team.project.ado.rows(team.url("work/backlogs")), key=lambda level: -level.get("rank", 0))
+    return sorted(team.project.ado.rows(team.url("work/backlogs")), key=lambda level: -(level.get("rank") or 0))
 
 
 def _types(level: Json) -> list[str]:

@@ -90,7 +90,7 @@ def team_capacity(team: Team, sprint: Json) -> Json:
         return working_days(first, last, settings["workingDays"], [*team_off, *own_off])
 
     rows = [_row(member) for member in members]
-    if not dates["start"]:
+    if not (dates["start"] and dates["finish"]):
         return {"members": rows}
     for row, member in zip(rows, members, strict=True):
         row["hoursLeft"] = round(sum(row["hoursPerDay"].values()) * days_left(member.get("daysOff") or ()), 2)

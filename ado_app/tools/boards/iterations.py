@@ -150,6 +150,7 @@ def _assignment(team: Team, node: Json) -> Step:
 
 def _row(iteration: Json) -> Iteration:
     dates, now = dates_of(iteration), str(today())
-    by_date = dates["start"] and ("future" if dates["start"] > now else "past" if dates["finish"] < now else "current")
+    start, finish = dates["start"], dates["finish"]
+    by_date = start and finish and ("future" if start > now else "past" if finish < now else "current")
     timeframe = timeframe_of(iteration) or by_date
     return Iteration(path=iteration["path"], start=dates["start"], finish=dates["finish"], timeframe=timeframe)

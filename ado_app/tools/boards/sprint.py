@@ -82,7 +82,7 @@ def sprint_order(team: Team, sprint: Json) -> dict[int, int | None]:
         children.setdefault(parent if parent in parents else None, []).append(id)
 
     def under(parent: int | None) -> Iterator[int]:
-        for id in children.get(parent, ()):
+        for id in children.pop(parent, ()):
             yield id
             yield from under(id)
 

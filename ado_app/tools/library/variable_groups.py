@@ -134,9 +134,10 @@ def _fetch(project: Project, wanted: str) -> Json:
     if not wanted.isdecimal():
         names = ({"id": row["id"], "name": row["name"]} for row in _groups(project))  # Values stay out of the cache.
         wanted = project.ado.resolve("variable group", wanted, lambda: names, within=project.name)["id"]
-    if not (found := project.ado.get(project.url(ROUTE + "/{}", wanted))):  # An unknown id is a 200 with null.
+    reply = project.ado.send(Request("GET", project.url(ROUTE + "/{}", wanted)))
+    if reply.text.strip() == "null":  # How the service says that it does not know the id.
         raise ToolError(f"There is no variable group {wanted} in {project.name}. See list_variable_groups.")
-    return dict(found)
+    return dict(reply.json())
 
 
 def _new(project: Project, name: str) -> Json:

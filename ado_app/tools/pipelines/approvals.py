@@ -183,7 +183,8 @@ def _belongs(approval: Json, run_id: int, stages: dict[str, str | None]) -> bool
 
 
 def _awaited(approval: Json) -> list[Json]:
-    return [step["assignedApprover"] for step in approval.get("steps") or () if step.get("status") == "pending"]
+    pending = (step for step in approval.get("steps") or () if step.get("status") == "pending")
+    return [step["assignedApprover"] for step in pending if step.get("assignedApprover")]
 
 
 def _row(approval: Json, stages: dict[str, str | None]) -> Approval:

@@ -41,7 +41,8 @@ class Comparison:
         if since and since > number:
             raise ToolError(f"since_iteration must come before iteration {number}.")
         head = known[number]["sourceRefCommit"]["commitId"]
-        base = (known[since]["sourceRefCommit"] if since else known[number]["commonRefCommit"])["commitId"]
+        common = known[number].get("commonRefCommit") or known[number]["targetRefCommit"]  # Unrelated histories.
+        base = (known[since]["sourceRefCommit"] if since else common)["commitId"]
         url = found.url("/iterations/{}/changes", number)
         entries = ado.by_skip(url, {"$compareTo": since}, size=CHANGES_A_PAGE, key="changeEntries")
         return cls(number, since, latest, head, [] if since == number else changed_files(entries, base, head))

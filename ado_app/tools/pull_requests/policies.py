@@ -17,7 +17,8 @@ def fetch_evaluations(ado: Ado, found: Found) -> list[Json]:
 
 def policy_name(evaluation: Json) -> str:
     policy = evaluation["configuration"]
-    return str((policy.get("settings") or {}).get("displayName") or policy["type"]["displayName"])
+    names = ((policy.get(part) or {}).get("displayName") for part in ("settings", "type"))
+    return next(filter(None, names), f"Policy {policy.get('id')}")
 
 
 def policy_status(evaluation: Json) -> str | None:

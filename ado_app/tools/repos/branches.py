@@ -63,8 +63,8 @@ def list_branches(
     by_name = {row["name"]: row for row in stats}
     for branch in page["branches"]:
         if row := by_name.get(branch["name"]):
-            changed = stamp(row["commit"]["committer"]["date"])
-            branch.update(ahead=row["aheadCount"], behind=row["behindCount"], changed=changed)
+            changed = stamp(((row.get("commit") or {}).get("committer") or {}).get("date"))
+            branch.update(ahead=row.get("aheadCount"), behind=row.get("behindCount"), changed=changed)
     return page.sharing("createdBy")
 
 

@@ -70,7 +70,7 @@ def _shape(project: Project, hit: Json, query: SearchQuery, body_limit: int) -> 
         row["webUrl"] = (
             repo.web_url("?path={}&version=GB{}", path, branch) if branch else repo.web_url("?path={}", path)
         )
-    offsets = sorted(match["charOffset"] for match in (hit.get("matches") or {}).get("content") or ())
+    offsets = sorted(match.get("charOffset") or 0 for match in (hit.get("matches") or {}).get("content") or ())
     try:
         text = _indexed_text(repo, hit, version)
     except (Cancelled, SignInError):

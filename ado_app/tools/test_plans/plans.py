@@ -237,7 +237,7 @@ def _suite_url(project: Project, plan: Json, suite: int | str) -> str:
 
 def _cases(project: Project, plan: Json, suite: int) -> list[Json]:
     found = project.ado.by_token(_suite_url(project, plan, suite) + "/TestCase", {"witFields": f.TITLE})
-    return [case["workItem"] for case in sorted(found, key=lambda case: case.get("order", 0))]
+    return [case["workItem"] for case in sorted(found, key=lambda case: case.get("order") or 0)]
 
 
 def _parent_id(suite: Json) -> int | None:

@@ -43,14 +43,15 @@ def update_work_item_comment(
     text = bodies.in_stored_format("The comment", text, format, markdown=markdown)
     mentioned = fetch_items(ado, mentions.mentioned_items(ado, text, markdown=markdown), [f.PROJECT])
     text = bodies.with_mentions(ado, text, {item["id"]: item for item in mentioned}, markdown=markdown)
+    old = stored.get("text") or ""
     if not overwrite:
-        bodies.refuse_unread_loss("the comment", stored["text"], text, markdown=markdown)
-    before, after = (shapes.field_text(f.HISTORY, body, markdown=markdown) for body in (stored["text"], text))
+        bodies.refuse_unread_loss("the comment", old, text, markdown=markdown)
+    before, after = (shapes.field_text(f.HISTORY, body, markdown=markdown) for body in (old, text))
     request = Request("PATCH", url, {"format": "markdown" if markdown else None}, {"text": text})
     return Plan(
         item_target(patch),
         [Change(f"Comment {comment_id}", before, after)],
-        [] if text == stored["text"] else [Step(request)],
+        [] if text == old else [Step(request)],
         lambda replies: {"id": id, "comment": shown_comment(replies[0].json() if replies else stored, ECHO_LIMIT)},
         check=f"Read it with get_work_item id={id} include_comments=true.",
     )
