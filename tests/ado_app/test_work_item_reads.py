@@ -99,3 +99,10 @@ def test_history_filters_and_reaches_the_newest_of_many(call, sandbox):
     changes = call("get_work_item_history", ids="43", by="me", since=ago(hours=1), limit=1)["workItems"][0]["changes"]
 
     assert changes[0]["fields"] == {"System.Title": {"from": "Title 248", "to": "Title 249"}}
+
+
+def test_a_type_or_state_that_does_not_exist_is_not_answered_with_none_found(call):
+    assert "New, Active, Resolved" in call.fails("list_work_items", type="Bug", state="Open")
+    assert "User Story" in call.fails("list_work_items", type="Ticket")
+    assert call("list_work_items", type="Story") == call("list_work_items", type="User Story")
+    assert call("list_work_items", type="bug", state="removed,Open")["workItems"] == []

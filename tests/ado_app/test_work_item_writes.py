@@ -127,3 +127,8 @@ def test_current_iteration_and_restoring(call, items):
     assert call("update_work_item", id=40, iteration="current")["fields"] == {
         "System.IterationPath": "Fabrikam\\Sprint 42"
     }
+
+
+def test_a_field_cannot_be_written_by_its_label_which_rules_on_moves_would_miss(call, sandbox, open_gates):
+    assert "reference name" in call.fails("update_work_item", id=42, fields={"Team Project": "Tailspin"})
+    assert sandbox.writes == []

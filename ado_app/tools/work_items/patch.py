@@ -60,8 +60,9 @@ class Patch:
 
     def set(self, name: str, value: Any, shown: Any = None) -> None:
         """None clears the field. `shown` is the value as people should see it, if that differs."""
-        if not re.fullmatch(r"[\w. -]+", name):
-            raise ToolError(f"{name!r} is not a field's reference name, such as Custom.Risk.")
+        # The service may take a label such as Team Project too, which the checks below would not know.
+        if "." not in name or not re.fullmatch(r"[\w. -]+", name):
+            raise ToolError(f"{name!r} is not a field's reference name, such as Custom.Risk. See list_work_item_types.")
         if (name := self.spelled(name)) in self.written:
             raise ToolError(f"{name} is given more than once. Say one thing about each field.")
         self.written.append(name)

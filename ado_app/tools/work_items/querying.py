@@ -1,6 +1,6 @@
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Annotated
 
@@ -12,12 +12,15 @@ from ado_app.tools.work_items import fields as f
 from ado_app.tools.work_items import shapes
 from ado_app.tools.work_items.reading import FieldNames, fetch_items
 from ado_app.tools.work_items.shapes import WorkItem
+from ado_app.tools.work_items.types import all_types, find_type
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
 from mcp_bridge.remote.client import rows_of
 from mcp_bridge.text.times import stamp
+from mcp_bridge.threads import each
 from mcp_bridge.tools.arguments import Count, LargeLimit, Name, Names, Options
 from mcp_bridge.tools.declaration import tool
+from mcp_bridge.tools.names import listed
 from mcp_bridge.tools.parameters import Arg
 from mcp_bridge.tools.results import Page
 
@@ -54,8 +57,24 @@ def list_work_items(
     options = query_options(query, skip + limit)
     found = ado.post(query_place(place, chosen_team, query).url("wit/wiql"), {"query": query}, options)
     page = query_page(ado, found, fields, limit, skip, wiql=None if wiql else query)
+    if not (wiql or skip or page["workItems"]) and (spelled := _in_the_process(place, filters)) != filters:
+        return list_work_items(ado, spelled, project, None, team, fields, limit)
     fixed = [name for name in ("type", "state") if not wiql and len(getattr(filters, name) or ()) == 1]
     return page.without(*fixed).sharing(*shapes.SHARED_BY_ROWS)
+
+
+def _in_the_process(project: Project, filters: Filters) -> Filters:
+    """The service finds nothing for a type or a state that does not exist, which would read as "there are none"."""
+    kinds = each(lambda name: find_type(project, name), filters.type or ())
+    if filters.state:
+        states = (state["name"] for kind in kinds or all_types(project) for state in kind.get("states") or ())
+        known = {name.casefold(): name for name in states}
+        if known and known.keys().isdisjoint(map(str.casefold, filters.state)):
+            raise ToolError(f"There is no state {listed(filters.state)} here. The states: {listed(known.values())}.")
+    as_given = all(
+        kind["name"].casefold() == name.casefold() for kind, name in zip(kinds, filters.type or (), strict=True)
+    )
+    return filters if as_given else replace(filters, type=[kind["name"] for kind in kinds])
 
 
 def query_options(wiql: str, rows: int) -> Json:
