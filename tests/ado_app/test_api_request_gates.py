@@ -135,6 +135,7 @@ def test_held_write_is_sent_once_approved(call, sandbox, approve):
             {"tool": "delete_work_item"},
             (*EDIT[:2], [{"op": "add", "path": "/fields/System.TeamProject", "value": "x"}]),
         ),
+        ({"tool": "delete_work_item"}, (*EDIT[:2], [{"op": "add", "path": "/fields/Team Project", "value": "x"}])),
         ({"branch": "main"}, ("POST", "Fabrikam/_apis/build/builds", {"definition": {"id": 1}})),
     ],
     ids=str,

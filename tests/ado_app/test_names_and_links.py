@@ -8,6 +8,7 @@ def test_projects_and_repositories_leave_out_the_usual(call, sandbox):
     assert call("list_projects", limit=2) == {
         "projects": [{"name": "Fabrikam", "description": "A sample online shop"}, {"name": "Tailspin"}],
         "hasMore": True,
+        "nextSkip": 2,
     }
     repos = call("list_repos")
     assert (repos["repos"][0], repos["common"]) == ({"name": "api"}, {"defaultBranch": "main"})

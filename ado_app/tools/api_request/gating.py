@@ -24,7 +24,7 @@ _APPROVES = re.compile(r"approval|manualintervention|/(?:reviewers|statuses|gate
 # The whole of a variable group is replaced, which removes any variable that is left out.
 _DELETES = re.compile(r"^(?:DELETE |PUT distributedtask/variablegroups)|workitemsdelete")
 _ONE_PULL_REQUEST = re.compile(r"(?:pullrequests|codereview/reviews)/[^/]+$")
-_MOVES_A_WORK_ITEM = re.compile(r"teamproject|area|/fields/-?[0-9]")  # A field also answers to its number.
+_MOVES_A_WORK_ITEM = re.compile(r"team ?project|area|/fields/-?[0-9]")  # Also by its label or its number.
 _COMMIT = re.compile(r"(?!0+$)[0-9a-f]{40}", re.IGNORECASE)
 _NO_COMMIT = "0" * 40
 
