@@ -179,15 +179,16 @@ class Client(ABC):
         asked: set[str] = set()
         following: Request | None = request
         while following:
-            if (signature := repr(following)) in asked or len(asked) >= MAX_PAGES:
-                raise ToolError("The service's list does not end: its pages repeat or run on. Narrow the request.")
-            asked.add(signature)
+            asked.add(repr(following))
             reply = self.send(following)
             body = reply.json()
             rows = rows_of(body, key)
             logs.debug("page", following.path, rows=len(rows))
-            yield from rows
             following = advance(following, reply, body)
+            # Before its rows, which may be repeats that would fill the caller's limit.
+            if following and (repr(following) in asked or len(asked) >= MAX_PAGES):
+                raise ToolError("The service's list does not end: its pages repeat or run on. Narrow the request.")
+            yield from rows
 
     def cached(
         self, key: Hashable, fetch: Callable[[], T], seconds: float = NAME_SECONDS, *, even_for_writes: bool = False

@@ -27,6 +27,8 @@ def without_login(address: str) -> str:
 
 
 def _segment(value: object) -> str:
+    if value is None:
+        raise ToolError("The service's reply lacks a name or an id that the next request needs. Try again.")
     text = str(value)
     if not text.strip(". "):
         raise ToolError(f"{text!r} cannot be used as a name or an id.")
@@ -84,11 +86,11 @@ class Reply:
         return self.content.decode("utf-8-sig", errors="replace")
 
     def json(self) -> Any:
-        """Never None. Where no content is a true answer, look at the status first."""
+        """Never None or {}. Where no content is a true answer, look at the status first."""
         try:
             parsed, problem = json.loads(self.content or b"null"), "is empty"
         except (ValueError, RecursionError):
             parsed, problem = None, "is not valid JSON"
-        if parsed is None:
+        if parsed in (None, {}):
             raise Unavailable(f"The service's reply {problem}. Try again.", maybe_applied=True)
         return parsed
