@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from difflib import get_close_matches
 
 from django.core.exceptions import ValidationError
 
@@ -66,6 +67,10 @@ def _deployable(entry: object) -> Deployable:
     if not isinstance(entry, dict):
         raise ValidationError("It must be an object with a name.")
     given = {field: value for key, value in entry.items() if (field := _field(key)) and value is not None}
+    # Other unknown keys are ignored. Without this one, every good run would count as deployed.
+    unknown = [key.lower() for key in entry if not _field(key)]
+    if "environment" not in given and (slips := get_close_matches("environment", unknown, cutoff=0.85)):
+        raise ValidationError({"environment": f"It is misspelt as {slips[0]!r}."})
     deployable = Deployable(**{field: _text(field, value) for field, value in given.items()})
     deployable.full_clean(validate_unique=False, validate_constraints=False)
     return deployable

@@ -174,3 +174,9 @@ def test_filter_cannot_lift_a_secret_out_of_what_marks_it(get, sandbox, reply, f
     assert "[redacted]" in shown
     assert "planted" not in shown
     assert KEY not in shown
+
+
+def test_log_cannot_be_read_from_inside_a_private_key(call, sandbox):
+    error = call.fails("ado_api_request", path="Fabrikam/_apis/build/builds/812/logs/1", query="StartLine=2")
+
+    assert ("read_pipeline_log" in error, sandbox.requests) == (True, [])

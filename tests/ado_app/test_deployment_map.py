@@ -247,3 +247,8 @@ def test_team_members_may_record_what_they_saw_but_not_edit_the_map():
 
     assert 'GRANT SELECT, INSERT, UPDATE ON ado_app_sighting TO "developers"' in granted
     assert 'GRANT SELECT ON ado_app_deployable TO "developers"' in granted
+
+
+def test_misspelt_environment_is_refused_rather_than_ignored():
+    with pytest.raises(ToolError, match=r"Entry 1 \(api\): environment: It is misspelt as 'enviroment'"):
+        file.parse('{"deployables": [{"name": "api", "pipeline": "API", "enviroment": "production"}]}', "The map")

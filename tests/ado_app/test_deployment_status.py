@@ -426,6 +426,12 @@ def test_bad_question_is_named(call, org, arguments, message):
     assert message in call.fails("deployment_status", **arguments)
 
 
+def test_environment_stands_for_all_that_is_deployed_there(call, org):
+    result = call("deployment_status", deployable="production", pull_request=61)
+
+    assert list(verdicts(result)) == ["launch", "portal", "reports", "shop"]
+
+
 def test_entries_of_other_organizations_are_left_out_and_a_cut_is_flagged(call, org):
     Deployable.objects.create(name="elsewhere", organization="other", pipeline="API")
 

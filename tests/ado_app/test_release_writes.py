@@ -220,3 +220,23 @@ def test_run_takes_the_rules_of_the_pipelines_that_it_sets_off(call, builds, rel
     builds.get(810).data["triggerInfo"] = {"pipelineTriggerType": "PipelineCompletion", "source": "\\Web\\Packaging"}
 
     assert gate_of_run(call, "Web CI") == "confirm"
+
+
+def test_run_could_set_off_any_release_when_those_cannot_be_read(call, sandbox):
+    GateRule.objects.create(gate="write", mode="open")
+    GateRule.objects.create(gate="write", mode="confirm", pipeline="Web", environment="Production")
+    sandbox.inject("distributedtask/environments", Outgoing(403, {"message": "Denied."}))
+    assert gate_of_run(call, "Web CI") == "open"
+
+    sandbox.inject("release/definitions", Outgoing(403, {"message": "Denied."}))
+    assert gate_of_run(call, "Web CI") == "confirm"
+
+
+def test_plan_of_a_run_names_where_it_can_deploy(call, production_needs_a_person):
+    assert changes(call("run_pipeline", pipeline="API", preview=True))["Can deploy to"] == (None, "production, staging")
+
+
+def test_expanded_yaml_masks_a_credential_among_its_variables(call, sandbox):
+    sandbox.inject("preview", Outgoing(200, {"finalYaml": "variables:\n- name: Smtp.Password\n  value: sample\n"}))
+
+    assert "value: [redacted]" in call("run_pipeline", pipeline="API", preview=True)["yaml"]

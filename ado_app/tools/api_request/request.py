@@ -80,9 +80,11 @@ def ado_api_request(
 
 
 def _refuse_probes(address: Address) -> None:
-    """Requests that have the service compare a guess with text that is masked here."""
+    """Requests whose answer could give away text that is masked here."""
     if found := re.search(rf"^search/.*({'|'.join(SEARCH_TOOLS)})", address.route):
         raise ToolError(f"Use {SEARCH_TOOLS[found[1]]}. A raw search could confirm a guess at a masked secret.")
+    if "startline" in address.parameter_names:  # Without its first line, a private key cannot be recognized.
+        raise ToolError("A log is masked whole, so leave out startLine, or use read_pipeline_log or get_release.")
     if any("demands" in name for name in address.parameter_names):
         raise ToolError("Agents cannot be filtered by demands, which could confirm a guess at a masked capability.")
 

@@ -16,6 +16,7 @@ from mcp_bridge import Json, logs
 from mcp_bridge.errors import Cancelled, ServiceError, ToolError
 from mcp_bridge.models import GateRule, Mode
 from mcp_bridge.threads import each, together
+from mcp_bridge.writes.gates import OrAnyOther
 from mcp_bridge.writes.plan import UNKNOWN, Scope
 
 RECORDS_READ = 500
@@ -33,12 +34,12 @@ def reach_scopes(project: Project, definition: Json, run: Json) -> list[Scope]:
     except Cancelled:
         raise
     except ToolError as error:
-        logs.warn("reach.unknown", pipeline=definition["id"], status=isinstance(error, ServiceError) and error.status)
-        return ANYWHERE
+        _warn(error)
+        return [{"environment": UNKNOWN, "pipeline": OrAnyOther([definition["name"], definition["id"]])}]
 
 
 def _reach(project: Project, definition: Json, run: Json) -> list[Scope]:
-    followers, environments = together(lambda: pipelines_set_off(project, definition), lambda: _Environments(project))
+    followers, environments = together(lambda: pipelines_set_off(project, definition), lambda: _environments(project))
 
     def of(pipeline: Json) -> list[Scope]:
         named, releases = together(
@@ -47,7 +48,7 @@ def _reach(project: Project, definition: Json, run: Json) -> list[Scope]:
         )
         # What is set off also goes by the name of the pipeline that was asked for, so a rule on either holds.
         names = [definition["name"], definition["id"], pipeline["name"], pipeline["id"]]
-        scopes = [*environments.reached_by(pipeline, named), *releases]
+        scopes = [*(environments.reached_by(pipeline, named) if environments else ANYWHERE), *releases]
         return [{**scope, "pipeline": [*names, *(scope.get("pipeline") or ())]} for scope in scopes]
 
     return [scope for scopes in each(of, [definition, *followers]) for scope in scopes]
@@ -57,8 +58,23 @@ def _named_in_yaml(project: Project, pipeline: Json, run: Json) -> list[str] | N
     """None if that cannot be told, as before Server 2022."""
     try:
         return environments_in(expanded_yaml(project, pipeline["id"], run)) if is_yaml(pipeline) else []
-    except ServiceError:
+    except ServiceError as error:
+        _warn(error)
         return None
+
+
+def _environments(project: Project) -> "_Environments | None":
+    try:
+        return _Environments(project)
+    except Cancelled:
+        raise
+    except ToolError as error:
+        _warn(error)
+        return None
+
+
+def _warn(error: ToolError) -> None:
+    logs.warn("reach.unknown", status=isinstance(error, ServiceError) and error.status)
 
 
 class _Environments:
@@ -68,7 +84,8 @@ class _Environments:
         def records(environment: Json) -> list[Json]:
             return list(islice(environment_records(project, environment["id"]), RECORDS_READ))
 
-        self.project, self.map, self.all = project, current_map(), list(all_environments(project))
+        self.project, self.map = project, current_map()
+        self.all = list(all_environments(project)) if project.ado.offers("GET", "distributedtask/environments") else []
         self.used_by: defaultdict[int | None, set[int]] = defaultdict(set)
         for environment, found in zip(self.all, each(records, self.all), strict=True):
             for record in found:

@@ -33,13 +33,13 @@ class Waited(TypedDict):
 def deployment_status(
     ado: Ado,
     question: Question,
-    deployable: Name | None = None,
+    deployable: Annotated[Name | None, Arg("or an environment")] = None,
     include_changesets: Annotated[bool, Arg("list undeployed commits or changesets")] = False,
     max_changesets: Annotated[int, Arg(low=1, high=100)] = 25,
     limit: LargeLimit = 25,
 ) -> Page[Status]:
     """Say what each deployable runs and how far behind it is. Name one change to learn whether it is deployed."""
-    entries = _entries(ado, deployable)
+    entries = _chosen(_entries(ado), deployable)
     rows = _statuses(ado, entries[:limit], question, max_changesets if include_changesets else 0)
     return Page("deployables", rows, limit, hasMore=len(entries) > limit)
 
@@ -49,7 +49,7 @@ def wait_for_deployment(ado: Ado, deployable: Name, question: Question, pace: Pa
     """Wait until one change reaches a deployable, or never can; then report as deployment_status does."""
     if not str(question):
         raise ToolError("Name the change to wait for: pull_request, commit, work_item or changeset.")
-    [entry] = _entries(ado, deployable)
+    entry = _named(_entries(ado), deployable)
 
     def poll() -> Json:
         with sharing_reads():
@@ -72,7 +72,7 @@ def wait_for_deployment(ado: Ado, deployable: Name, question: Question, pace: Pa
     )
 
 
-def _entries(ado: Ado, wanted: str | None) -> list[Deployable]:
+def _entries(ado: Ado) -> list[Deployable]:
     ado.guessing = False  # A wrong guess would end up in one row's error, and never be taken back.
     entries = [entry for entry in store.current_map() if entry.belongs_to(ado.organization)]
     if not entries:
@@ -80,9 +80,20 @@ def _entries(ado: Ado, wanted: str | None) -> list[Deployable]:
             f"The deployment map has nothing for {ado.organization.name}. A person can fill it with `ado-mcp config "
             f"discover --save`, in the admin, or with a file named in {store.VARIABLE}: {FORMAT}"
         )
+    return entries
+
+
+def _chosen(entries: list[Deployable], wanted: str | None) -> list[Deployable]:
     if not wanted:
         return entries
-    return [pick("deployable", wanted, [{"name": entry.name, "entry": entry} for entry in entries])["entry"]]
+    named = [entry for entry in entries if entry.name.casefold() == wanted.casefold()]
+    there = [entry for entry in entries if entry.environment.casefold() == wanted.casefold()]
+    return named or there or [_named(entries, wanted)]
+
+
+def _named(entries: list[Deployable], wanted: str) -> Deployable:
+    entry: Deployable = pick("deployable", wanted, [{"name": one.name, "entry": one} for one in entries])["entry"]
+    return entry
 
 
 def _statuses(ado: Ado, entries: list[Deployable], question: Question, listed: int) -> list[Status]:

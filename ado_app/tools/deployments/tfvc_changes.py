@@ -73,7 +73,8 @@ class TfvcChange:
         if not workspace.mapped:
             return Finding(Verdict.UNKNOWN, "The build has no mappings to go by. Give the deployable its paths.")
         if not self.touches(workspace):
-            return Finding(Verdict.NOT_AFFECTED, f"{self.label} touches none of the deployable's paths.", final=True)
+            told = f"{self.label} touches none of the deployable's paths. A merge of it would be another changeset."
+            return Finding(Verdict.NOT_AFFECTED, told, final=True)
         if self.id > source.changeset:
             return Finding(Verdict.NOT_DEPLOYED, f"{self.label} came after {source}.")
         held = f"{self.label} touches its paths, which were built at {source}"

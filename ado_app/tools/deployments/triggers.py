@@ -3,7 +3,7 @@
 import re
 
 from ado_app.places import Project, all_projects
-from ado_app.tools.pipelines.definitions import MAX_SCANNED, whole_definitions
+from ado_app.tools.pipelines.definitions import whole_definitions
 from ado_app.tools.releases import shapes
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
@@ -11,6 +11,7 @@ from mcp_bridge.threads import each, together
 from mcp_bridge.tools.results import take
 from mcp_bridge.writes.plan import Scope
 
+MAX_PIPELINES = 2000
 RUNS_READ = 10  # Of each pipeline.
 
 
@@ -18,8 +19,8 @@ def pipelines_set_off(project: Project, first: Json) -> list[Json]:
     """In its project, however long the chain. A trigger in a YAML file shows only in the runs that it started."""
     query = {"maxBuildsPerDefinition": RUNS_READ, "queryOrder": "queueTimeDescending"}
     (pipelines, more), (runs, more_runs) = together(
-        lambda: take(whole_definitions(project), MAX_SCANNED),
-        lambda: take(project.ado.by_token(project.url("build/builds"), query), MAX_SCANNED * RUNS_READ),
+        lambda: take(whole_definitions(project), MAX_PIPELINES),
+        lambda: take(project.ado.by_token(project.url("build/builds"), query), MAX_PIPELINES * RUNS_READ),
     )
     if more or more_runs:
         raise ToolError(f"{project.name} has too many pipelines to follow their triggers.")

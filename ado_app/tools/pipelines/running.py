@@ -5,6 +5,7 @@ from typing import Annotated
 from ado_app.branches import branch_scope, full_ref, short_ref
 from ado_app.client import Ado
 from ado_app.places import Project
+from ado_app.tools.api_request.masking import mask
 from ado_app.tools.arguments import PipelineName, ProjectName
 from ado_app.tools.deployments.reach import reach_scopes
 from ado_app.tools.pipelines.expanded import expanded_yaml, is_yaml
@@ -67,16 +68,19 @@ def run_pipeline(
     def preview() -> Json:
         if not ado.offers("POST", f"pipelines/{id}/preview"):
             return {"note": "The expanded YAML needs Azure DevOps Server 2022 or later."}
-        return {"yaml": clip(expanded_yaml(place, id, _given(run)), MAX_YAML_SHOWN)}
+        return {"yaml": clip(mask(expanded_yaml(place, id, _given(run)), "yaml"), MAX_YAML_SHOWN)}
 
+    scopes = run_scopes(place, definition, ref, _given(run))
+    reached = sorted({str(names[0]) for scope in scopes if (names := scope.get("environment"))})
     said = {"Branch": short_ref(ref), "Parameters": inputs, "Variables": values, "Skipped stages": skip_stages}
+    said |= {"Resources": resources, "Can deploy to": ", ".join(reached)}
     return Plan(
         Target(
             f"Pipeline {definition['name']} in {place.name}",
-            run_scopes(place, definition, ref, _given(run)),
+            scopes,
             place.web_url("_build?definitionId={}", id),
         ),
-        [Change(name, None, value) for name, value in _given({**said, "Resources": resources}).items()],
+        [Change(name, None, value) for name, value in _given(said).items()],
         [Step(request)],
         report,
         check=f"Look for the run with list_pipeline_runs pipeline={id}.",
