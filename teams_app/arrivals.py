@@ -27,18 +27,18 @@ def _chat(graph: Graph, place: Conversation, since: datetime) -> Walk:
         "$orderby": "lastModifiedDateTime desc",
         "$filter": f"lastModifiedDateTime gt {odata_time(since - TICK)}",
     }
-    walk = Walk(graph, place, Request("GET", f"{place.url}/messages", {"$top": PAGE_SIZE, **changes}), polling=True)
+    walk = Walk(graph, place, Request("GET", f"{place.url}/messages", {"$top": PAGE_SIZE, **changes}))
     walk.step()
     if walk.reaches(since):
         return walk
     # A reaction could lift a message over the edge of a page while it is read. The order of creation holds still.
-    return _back_to(Walk.of(graph, place, polling=True), since, include_replies=False)
+    return _back_to(Walk.of(graph, place), since, include_replies=False)
 
 
 def _channel(graph: Graph, place: Conversation, since: datetime, include_replies: bool) -> Walk:
-    walk = _back_to(Walk.of(graph, place, polling=True), since, include_replies)
+    walk = _back_to(Walk.of(graph, place), since, include_replies)
     if walk.pages > 1 and any(created(raw) >= since for raw in with_replies(list(walk.messages.values()))):
-        top = Walk.of(graph, place, polling=True)  # A thread that was lifted during the walk is up here now.
+        top = Walk.of(graph, place)  # A thread that was lifted during the walk is up here now.
         top.step()
         walk.messages |= top.messages
     return walk

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import json
-import re
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from mcp_bridge import Json
 from mcp_bridge.errors import ServiceError
@@ -25,6 +24,8 @@ if TYPE_CHECKING:
     from mcp_bridge.models import Profile
     from mcp_bridge.service import Service
 
+T = TypeVar("T")
+
 HOSTS = {
     "global": "graph.microsoft.com",
     "gcc_high": "graph.microsoft.us",
@@ -35,7 +36,6 @@ PAGE_SIZE = 50  # The most that the lists of chats, messages and replies take.
 NEXT_LINK = "@odata.nextLink"
 POSTS_THAT_READ = ("/v1.0/search/query", "/v1.0/communications/getPresencesByUserId")
 TRANSCRIPTS_OFF = "GraphAccessToTranscriptsDisabled"
-_A_POST = re.compile(r"/(messages|replies|replyWithQuote)$")
 
 
 class MissingScope(ServiceError):
@@ -98,17 +98,23 @@ class Graph(Client):
         # Without it, system messages and shared channels are typed "unknownFutureValue".
         return replace(request, headers={"Prefer": "include-unknown-enum-members", **request.headers})
 
+    def unauthorized(self, request: Request) -> str | None:
+        granted = self.granted()
+        scope = None if granted is None else permissions.lacking(request, granted)
+        return scope and permissions.how_to_get(scope)
+
     def send(self, request: Request, max_bytes: int = transport.MAX_REPLY_BYTES) -> Reply:
         try:
-            if request.method == "POST" and _A_POST.search(request.path):
-                with pacing.turn((self.roots[0], "posts")):
-                    return super().send(request, max_bytes)
             return super().send(request, max_bytes)
         except ServiceError as error:
-            scope = permissions.needed_for(request)
-            if error.status == 403 and error.code != TRANSCRIPTS_OFF and scope and scope not in (self.granted() or ()):
+            refused = error.status == 403 and error.code != TRANSCRIPTS_OFF
+            if refused and (scope := permissions.lacking(request, self.granted() or ())):
                 raise MissingScope(f"{error} {permissions.how_to_get(scope)}", 403, error.code) from error
             raise
+
+    def _attempt(self, request: Request, consume: Callable[[Response], T], reading: bool) -> T:
+        with pacing.turn(request, self.profile.name):  # A retry counts against Graph's limits too.
+            return super()._attempt(request, consume, reading)
 
     def _raise_for_status(self, response: Response, request: Request) -> None:
         if not (response.status_code == 302 and request.path.endswith("/driveItem/content")):  # How files are served.

@@ -10,7 +10,6 @@ from mcp_bridge.errors import ServiceError
 from mcp_bridge.remote.client import rows_of
 from mcp_bridge.remote.messages import Query, Request
 from mcp_bridge.text.times import parse_time
-from teams_app import pacing
 from teams_app.chats import LONG_AGO
 from teams_app.client import NEXT_LINK, PAGE_SIZE, Graph
 from teams_app.conversations import Conversation
@@ -46,21 +45,20 @@ class Walk:
     graph: Graph
     place: Conversation
     following: Request | None
-    polling: bool = False  # A loop waits its turn even for the first page; a single read does not.
     in_order: bool = False  # Graph was asked for, and gives, the newest created first.
     pages: int = 0
     messages: dict[str, Json] = field(default_factory=dict)
     horizon: datetime | None = None  # Nothing that is still unread was created after this.
 
     @classmethod
-    def of(cls, graph: Graph, place: Conversation, before: datetime | None = None, *, polling: bool = False) -> "Walk":
+    def of(cls, graph: Graph, place: Conversation, before: datetime | None = None) -> "Walk":
         # A channel's posts are ordered by their replies too, so only the replies tell how far the walk has come.
         query: Query = {"$expand": "replies"}
         if not place.is_channel:
             earlier = f"createdDateTime lt {odata_time(before + TICK)}" if before else None
             query = {"$orderby": "createdDateTime desc", "$filter": earlier}
         request = Request("GET", f"{place.url}/messages", {"$top": PAGE_SIZE, **query})
-        return cls(graph, place, request, polling, in_order=not place.is_channel)
+        return cls(graph, place, request, in_order=not place.is_channel)
 
     @property
     def ended(self) -> bool:
@@ -103,8 +101,7 @@ class Walk:
 
     def _fetch(self, request: Request) -> Json:
         try:
-            with pacing.turn(self.place.url, wait=self.polling or self.pages > 0):
-                return dict(self.graph.send(request).json())
+            return dict(self.graph.send(request).json())
         except ServiceError as error:
             if error.status != 400 or not request.query.get("$orderby"):
                 raise
@@ -112,18 +109,28 @@ class Walk:
         return self._fetch(request.with_query({"$orderby": None, "$filter": None}))
 
 
-def reply_walk(graph: Graph, place: Conversation, request: Request, *, polling: bool = False) -> Walk:
-    return Walk(graph, place, request, polling, in_order=True)
+def reply_walk(graph: Graph, place: Conversation, request: Request) -> Walk:
+    return Walk(graph, place, request, in_order=True)
 
 
 def complete_replies(graph: Graph, place: Conversation, post: Json, since: datetime) -> None:
     """Graph expands only a thread's newest replies. Add the others, back to `since`."""
     replies = post.get("replies") or []
     if post.get(MORE_REPLIES) and all(created(reply) >= since for reply in replies):
-        walk = reply_walk(graph, place, Request("GET", post[MORE_REPLIES]), polling=True)
+        walk = reply_walk(graph, place, Request("GET", post[MORE_REPLIES]))
         while not walk.reaches(since) and walk.step():
             pass
         post["replies"] = list(({reply["id"]: reply for reply in replies} | walk.messages).values())
+
+
+def post_above(graph: Graph, place: Conversation, reply_id: str) -> str | None:
+    """The id of a reply's post, if that is among the newest. Graph has no way to ask, and a search hit does not say."""
+    walk = Walk.of(graph, place)
+    while walk.pages < PAGES_FOR_OLD_THREADS and walk.step():
+        for post in walk.messages.values():
+            if any(reply["id"] == reply_id for reply in post.get("replies") or []):
+                return str(post["id"])
+    return None
 
 
 def with_replies(posts: list[Json]) -> Iterator[Json]:

@@ -1,32 +1,52 @@
-"""Graph allows one request a second for each conversation, and one post a second for each person."""
+"""Graph allows one read a second of each conversation, and each person one post and one page of their chats."""
 
+import re
 import threading
 import time
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
+from urllib.parse import unquote
 
 from mcp_bridge.calls import pause
 from mcp_bridge.remote import cache
+from mcp_bridge.remote.messages import Request
 
 GAP_SECONDS = 1.0
+_A_POST = re.compile(r"/(messages|replies|replyWithQuote)$")
+_A_READ = re.compile(r"/([^/]+)/messages(?!.*/hostedContents)")
 
 _lock = threading.Lock()
 
 
 @contextmanager
-def turn(resource: Hashable, *, wait: bool = True) -> Iterator[None]:
-    """Keep a gap after this process's last request for the resource. Without `wait`, only note this one."""
-    while (left := _try_to_take(resource, wait)) > 0:
+def turn(request: Request, person: str) -> Iterator[None]:
+    """Keep a gap after this process's last request under the same limit."""
+    limit = _limit_on(request, person)
+    while limit and (left := _try_to_take(limit)) > 0:
         pause(left)
     try:
         yield
     finally:
-        _try_to_take(resource, wait=False)  # The service may have seen it only just before it answered.
+        if limit:
+            _start_gap(limit)  # The service may have seen it only just before it answered.
 
 
-def _try_to_take(resource: Hashable, wait: bool) -> float:
+def _limit_on(request: Request, person: str) -> Hashable:
+    path = unquote(request.path)  # A next link may spell an id differently.
+    if request.method != "GET":
+        return ("posts", person) if _A_POST.search(path) else None
+    if conversation := _A_READ.search(path):
+        return "reads", conversation[1]
+    return ("chats", person) if path.endswith("/chats") else None
+
+
+def _try_to_take(limit: Hashable) -> float:
     with _lock:
-        left = (cache.shared.get(("turn", resource)) or 0) - time.monotonic() if wait else 0
+        left = (cache.shared.get(("turn", limit)) or 0) - time.monotonic()
         if left <= 0:
-            cache.shared.put(("turn", resource), time.monotonic() + GAP_SECONDS, GAP_SECONDS)
+            _start_gap(limit)
         return left
+
+
+def _start_gap(limit: Hashable) -> None:
+    cache.shared.put(("turn", limit), time.monotonic() + GAP_SECONDS, GAP_SECONDS)

@@ -33,6 +33,15 @@ NEED_AN_ADMINISTRATOR = {
     "ChannelMember.Read.All",
     "OnlineMeetingTranscript.Read.All",
 }
+# Wider scopes that Graph takes in place of one of ours. A doubtful one is listed, which leaves it to Graph.
+_COVERED_BY = {
+    "Chat.Read": ("Chat.ReadWrite",),
+    "Chat.Create": ("Chat.ReadWrite", "Chat.ReadWrite.All"),
+    "Chat.ReadWrite": ("Chat.ReadWrite.All",),
+    "ChatMessage.Send": ("Chat.ReadWrite", "Chat.ReadWrite.All", "Group.ReadWrite.All"),
+    "ChannelMessage.Send": ("ChannelMessage.ReadWrite", "Group.ReadWrite.All"),
+    "ChannelMessage.ReadWrite": ("Group.ReadWrite.All",),
+}
 # The least scope for "METHOD path". The first pattern that fits decides.
 _FOR_ROUTE = {
     r"^(PATCH .*/channels/|POST .*/channels/.*/softDelete$)": "ChannelMessage.ReadWrite",
@@ -76,9 +85,11 @@ def _adjustments() -> list[str]:
     return setting("TEAMS_MCP_SCOPES").replace(",", " ").split()
 
 
-def needed_for(request: Request) -> str | None:
+def lacking(request: Request, granted: Iterable[str]) -> str | None:
+    """The scope that the request needs, unless it or a wider one was granted."""
     line = f"{request.method} {request.path}"
-    return next((scope for pattern, scope in _FOR_ROUTE.items() if re.search(pattern, line)), None)
+    scope = next((scope for pattern, scope in _FOR_ROUTE.items() if re.search(pattern, line)), None)
+    return scope if scope and set(granted).isdisjoint((scope, *_COVERED_BY.get(scope, ()))) else None
 
 
 def who_can_grant(scope: str) -> str:

@@ -140,6 +140,10 @@ class Client(ABC):
         """What every write through this client has in common, for gate rules."""
         return {"profile": [self.profile.name]}
 
+    def unauthorized(self, request: Request) -> str | None:
+        """The remedy, if the credential itself shows that the service would refuse this write."""
+        return None
+
     def complete(self, request: Request) -> Request:
         """Add what every request to the service needs."""
         return request

@@ -104,6 +104,9 @@ def _verdict(invocation: Invocation, plan: Plan[Any]) -> Verdict:
         found for old, new in plan.target.moves for found in left_behind(gates, {**common, **old}, {**common, **new})
     ]
     verdict = strictest([gates.decide([tool.gate or "", *plan.gates], scopes), *escaped])
+    for step in plan.steps:  # Nobody should be asked to approve what cannot be sent.
+        if remedy := invocation.client.unauthorized(step.request):
+            return strictest([verdict, Verdict(Mode.CLOSED, verdict.gate, "the sign-in lacks a scope", remedy)])
     if plan.needs_person:
         return strictest([verdict, Verdict(Mode.CONFIRM, verdict.gate, plan.needs_person, "")])
     return verdict

@@ -92,6 +92,7 @@ def replies(call: Call) -> Json:
 
 @on_a_message("GET", "", CHAT_READ, CHANNEL_READ)
 def message(call: Call) -> Json:
+    call.tenant.throttle(call["room"])
     return _as_sent(call, _message(call))
 
 

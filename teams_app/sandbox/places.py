@@ -118,6 +118,7 @@ def _chat(room: Room, expand: list[str]) -> Json:
 
 @route("GET", "me/chats", CHAT_READ, "$top $expand $orderby")
 def chats(call: Call) -> Json:
+    call.tenant.throttle("the list of chats")
     rooms, expand = call.tenant.part(Rooms).chats, call.text("$expand").split(",")
     if len(expand) > 1 and call.tenant.refuses_two_expansions:
         refuse(400, "BadRequest", "Only one property can be expanded.")

@@ -3,7 +3,7 @@ from urllib.parse import parse_qsl
 import pytest
 from django.core.management import call_command
 
-from mcp_bridge.models import GateRule, Profile
+from mcp_bridge.models import GateRule, Profile, Write
 from mcp_bridge.sandbox.wire import Outgoing
 from mcp_bridge.tools.listing import chosen_tools
 from teams_app import permissions
@@ -66,6 +66,20 @@ def test_requested_is_printed_beside_granted_and_a_missing_scope_spoils_only_its
     assert "Send" not in login.world.grants[-1]["scope"]
     assert "ChatMessage.Send: you can grant it yourself" in teams.fails("send_chat_message", chat="self", body="a")
     assert "TeamMember.Read.All: only an administrator" in teams.fails("list_members", team="Platform")
+
+
+@pytest.mark.parametrize(
+    ("granted", "held"), [(set(), False), ({"ChatMessage.Send"}, True), ({"Chat.ReadWrite"}, True)]
+)
+def test_nobody_is_asked_to_approve_a_write_whose_scope_is_missing(teams, graph, monkeypatch, granted, held):
+    monkeypatch.setenv("TEAMS_MCP_ALLOW_SEND", "confirm")
+    monkeypatch.setenv("TEAMS_MCP_TOKEN", graph.world.grant(READING | granted))
+    note = {"chat": "self", "body": "a"}
+
+    assert teams("send_chat_message", **note, preview=True)["gate"] == ("confirm" if held else "closed")
+    if not held:
+        assert "needs the scope ChatMessage.Send" in teams.fails("send_chat_message", **note)
+        assert (Write.objects.get().outcome, graph.writes) == ("refused", [])
 
 
 def test_the_default_preset_needs_no_further_scope():
