@@ -57,7 +57,7 @@ class Draft:
         _check_size(text, "body")
         return Draft(text, mentioned)
 
-    def message(self, before: str = "", after: str = "") -> Json:
+    def message(self) -> Json:
         mentions = [
             {
                 "id": number,
@@ -66,7 +66,7 @@ class Draft:
             }
             for number, person in enumerate(self.mentions)
         ]
-        body = {"contentType": "html", "content": before + self.html + after}
+        body = {"contentType": "html", "content": self.html}
         return {"body": body, "mentions": mentions} if mentions else {"body": body}
 
 

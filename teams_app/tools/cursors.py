@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import re
 import zlib
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -65,3 +66,21 @@ def decode(kind: str, cursor: str | None) -> dict[str, Mark]:
 def _mark(microseconds: int, seen: dict[str, Any]) -> Mark:
     at = LONG_AGO + microseconds * _MICROSECOND
     return Mark(at, {key: at + offset * _MICROSECOND for key, offset in seen.items()})
+
+
+def encode_read(within: str, mark: Mark) -> str:
+    """Every page of a read carries one, so it is digits, which take far fewer tokens than base 64."""
+    text = ".".join([str((mark.at - LONG_AGO) // _MICROSECOND), *mark.seen])
+    return f"{text}.{_check(within, text)}"
+
+
+def decode_read(within: str, cursor: str) -> Mark:
+    text, _, check = cursor.rpartition(".")
+    microseconds, *ids = text.split(".")
+    if check != _check(within, text) or not re.fullmatch(r"[0-9]{1,17}", microseconds):
+        raise ToolError("cursor is from another conversation, thread or tool. Pass this read's nextCursor unchanged.")
+    return _mark(int(microseconds), dict.fromkeys(ids, 0))
+
+
+def _check(within: str, text: str) -> str:
+    return str(zlib.crc32(f"{within} {text}".encode(errors="replace")) % 1_000_000)

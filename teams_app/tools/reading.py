@@ -19,7 +19,7 @@ from mcp_bridge.tools.rendering import size_of
 from mcp_bridge.tools.results import Rows, clip
 from teams_app.client import PAGE_SIZE, Graph
 from teams_app.conversations import Conversation, channel_to_read, chat_called
-from teams_app.history import MORE_REPLIES, MOST_PAGES, Walk, created, position, reply_walk
+from teams_app.history import MORE_REPLIES, MOST_PAGES, Walk, created, position, post_above, reply_walk
 from teams_app.text.bodies import CARD, content_of
 from teams_app.tools import cursors
 from teams_app.tools.arguments import ChannelName, ChatName, OneMessage, TeamName, ThreadId, Window
@@ -27,6 +27,13 @@ from teams_app.tools.cursors import Mark
 from teams_app.tools.shapes import ROOM, Message, Shaper, count_skipped, fitting, why_skipped
 
 REPLIES_AT_ONCE = 200
+FOR_REPLIES = "For replies, pass include_replies, or an id as `thread`."
+
+
+class IsAReply(ToolError):
+    def __init__(self, reply_id: str, post_id: str) -> None:
+        super().__init__(f"{reply_id} is a reply under the post {post_id}. Give that instead; reply_id names a reply.")
+        self.post_id = post_id
 
 
 @dataclass(frozen=True)
@@ -69,21 +76,22 @@ def read_channel_messages(
     if thread:
         return _read_thread(Reader(graph, place, window, showing, thread=thread))
     result = Reader(graph, place, window, showing, include_replies).read(Walk.of(graph, place), showing.limit)
+    hint = None
     if any(post.get("replyCount") or post.get("moreReplies") for post in result["messages"]):
-        how = (
-            "For the rest of a thread, pass its id"
-            if include_replies
-            else "For replies, pass include_replies, or an id"
-        )
-        result["note"] = f"{result['note'] or ''} {how} as `thread`.".strip()
-    return result
+        hint = "For the rest of a thread, pass its id as `thread`." if include_replies else FOR_REPLIES
+    if window.since and not include_replies:
+        hint = "Replies are left out, even new ones to older posts. Pass include_replies."
+    return {**result, "note": " ".join(filter(None, [result["note"], hint]))}
 
 
 @tool("messages", "everyday")
-def get_message(graph: Graph, target: OneMessage, body_limit: Count = 0, offset: Count = 0) -> Message:
-    """Read one message in full, such as a search hit. For a channel reply, message_id is its post."""
+def get_message(graph: Graph, target: OneMessage, body_limit: Count = 8000, offset: Count = 0) -> Message:
+    """Read one message, such as a search hit. body_limit=0 reads as much as fits."""
     (place, url), _ = together(lambda: target.locate(graph), graph.identity)
-    raw = fetch_message(graph, place, url)
+    try:
+        raw = fetch_message(graph, place, url)
+    except IsAReply as reply:
+        raw = fetch_message(graph, place, url := place.message_url(reply.post_id, target.message_id))
     message = Shaper.of(graph, place, [raw], 0).message(raw)
     whole = "\n".join(filter(None, [message["body"], *_snippets(graph, url, raw)]))
     text = redact_text(whole)[offset:]  # First, since a page could start inside a secret.
@@ -112,12 +120,15 @@ def fetch_message(graph: Graph, place: Conversation, url: str) -> Json:
     try:
         return dict(graph.get(url))
     except ServiceError as error:
-        if error.status == 404 and place.is_channel:
-            raise ToolError(
-                f"{error} A reply is found only under its post: read_channel_messages with include_replies, "
-                "and since and until around its time, shows which that is."
-            ) from error
-        raise
+        if error.status != 404 or not place.is_channel or "/replies/" in url:
+            raise
+        wanted = unquote(url.rpartition("/")[2])
+        if post_id := post_above(graph, place, wanted):
+            raise IsAReply(wanted, post_id) from error
+        raise ToolError(
+            f"{error} If it is a reply to an old post, find that with read_channel_messages and include_replies, "
+            "then give the post as message_id and the reply as reply_id."
+        ) from error
 
 
 def _read_thread(reader: "Reader") -> Messages:
@@ -144,11 +155,8 @@ class Reader:
     thread: str = ""
 
     def __post_init__(self) -> None:
-        self._name = cursors.short(self.place.id, self.thread)
-        marks = cursors.decode("read", self.showing.cursor)
-        self.mark = marks.get(self._name)
-        if marks and not self.mark:
-            raise ToolError("cursor belongs to another conversation or thread.")
+        self._within, cursor = f"{self.place.id} {self.thread}", self.showing.cursor
+        self.mark = cursors.decode_read(self._within, cursor) if cursor else None
 
     def read(self, walk: Walk, limit: int, room: int = ROOM) -> Messages:
         finished = partial(walk.reaches_replies if self.include_replies else walk.reaches, self.window.since)
@@ -218,4 +226,4 @@ class Reader:
         seen = {raw["id"]: oldest for raw in shown if created(raw) == oldest}
         if self.mark and self.mark.at == oldest:
             seen |= self.mark.seen
-        return cursors.encode("read", {self._name: Mark(oldest, seen)})
+        return cursors.encode_read(self._within, Mark(oldest, seen))

@@ -28,6 +28,7 @@ MOST_PAGES = 8
 DEFAULT_TIMEOUT = 900
 MARGIN = timedelta(minutes=30)  # Hits are indexed late and out of order.
 MENTIONED = "IsMentioned:true"
+OUTLOOK = "/owa/?ItemID="  # Such a link is half of a hit's tokens, and does not open Teams.
 DAY = timedelta(days=1)
 CAP_NOTE = f"Graph gives at most {PAGE_SIZE * MOST_PAGES} hits here, and more match. Narrow the query."
 
@@ -204,6 +205,7 @@ def _hit(message: Json, body_limit: int) -> Hit:
     channel = message.get("channelIdentity") or {}
     in_channel = bool(channel.get("teamId"))  # A chat's hit can carry a channel id, and a channel's a chat id.
     sender = (message.get("from") or {}).get("emailAddress") or {}
+    link = message.get("webLink") or ""
     return Hit(
         messageId=message["id"],
         chatId=None if in_channel else message.get("chatId"),
@@ -213,5 +215,5 @@ def _hit(message: Json, body_limit: int) -> Hit:
         sender=sender.get("name") or sender.get("address"),
         subject=message.get("subject"),
         summary=clip(html_to_text(message["summary"]), body_limit),
-        webUrl=message.get("webLink"),
+        webUrl=None if OUTLOOK in link else link,
     )

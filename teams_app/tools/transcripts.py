@@ -58,9 +58,9 @@ def read_transcript(
     call: Annotated[Name | None, Arg("callId or date; default: latest")] = None,
     cursor: Name | None = None,
     start: Annotated[Name | None, Arg("hh:mm:ss")] = None,
-    body_limit: Annotated[int, Arg(low=1000, high=200_000)] = 40_000,
+    body_limit: Annotated[int, Arg(low=1000, high=200_000)] = 9000,
 ) -> Transcript:
-    """Read what was said in a meeting."""
+    """Read what was said in a meeting. To read it all, raise body_limit."""
     if start and not re.fullmatch(r"([0-9]{1,3}:)?[0-9]{1,4}:[0-5]?[0-9]", start):
         raise ToolError("start must be hh:mm:ss or mm:ss.")
     if cursor and not re.fullmatch(r"\d{4}-[\d:TZ-]+/[0-9]{1,9}", cursor):

@@ -38,7 +38,7 @@ class TeamsPace(Pace):
 @dataclass(frozen=True)
 class Listening(Options):
     since: datetime | None = None
-    include_own: bool = True
+    include_own: Annotated[bool, Arg("false to await an answer")] = True
 
 
 @tool("messages", "default")

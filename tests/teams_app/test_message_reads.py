@@ -1,7 +1,7 @@
 import pytest
 
 from mcp_bridge.sandbox.world import ago
-from teams_app import history
+from teams_app import history, pacing
 from teams_app.sandbox.directory import BLAKE, CASEY, ME
 from teams_app.sandbox.samples import chatter
 
@@ -68,8 +68,53 @@ def test_replies_are_shown_or_the_result_says_how_to_get_them(teams, rooms):
         (thread,) = teams("read_channel_messages", **where, **how)["messages"]
         assert [reply["body"] for reply in thread["replies"]] == ["Hm", "Answer"]
     assert teams("get_message", **where, message_id=post["id"], reply_id=answer["id"])["body"] == "Answer"
-    assert "include_replies" in teams.fails("get_message", **where, message_id=answer["id"])
-    assert "include_replies" in teams.fails("read_channel_messages", **where, thread=answer["id"])
+    assert "include_replies" in teams.fails("get_message", **where, message_id="1")
+    assert f"under the post {post['id']}" in teams.fails("read_channel_messages", **where, thread=answer["id"])
+
+
+def test_a_mention_in_a_reply_is_read_and_answered_from_its_hit(teams, graph, may_send):
+    hit = teams("list_mentions")["hits"][0]
+    where = {"team": hit["teamId"], "channel": hit["channelId"]}
+
+    reply = teams("get_message", **where, message_id=hit["messageId"])
+    teams("send_channel_message", **where, reply_to=reply["replyToId"], body="Yes")
+
+    assert reply["body"] == "@Avery Sample can you write the review?"
+    assert graph.writes[0].path.endswith(f"/{reply['replyToId']}/replies")
+    assert "webUrl" not in hit and "teams.microsoft.com" in reply["webUrl"]
+
+
+def test_catching_up_on_a_channel_says_that_new_replies_are_left_out(teams):
+    result = teams("read_channel_messages", channel="Platform/Incidents", since=ago(hours=2))
+
+    assert result["messages"] == [] and "include_replies" in result["note"]
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "look_ups"),
+    [
+        ("read_chat_messages", {"chat": "Release room", "limit": 50}, ["chats", "me"]),
+        ("read_channel_messages", {"channel": "Platform/General"}, ["channels", "joinedTeams", "me"]),
+    ],
+)
+def test_a_read_is_one_request_once_its_names_are_known(teams, graph, tool, arguments, look_ups):
+    teams(tool, **arguments)
+    teams(tool, **arguments)
+
+    asked = [request.path.rpartition("/")[2] for request in graph.requests]
+    assert (sorted(asked[:-2]), asked[-2:]) == (look_ups, ["messages", "messages"])
+
+
+def test_reads_and_pages_of_chats_keep_their_distance(teams, graph, monkeypatch):
+    monkeypatch.setattr(pacing, "GAP_SECONDS", 0.1)
+    graph.world.request_gap, graph.world.page_size = 0.1, 6
+
+    teams("list_chats")
+    (newest,) = teams("read_channel_messages", channel="Platform/General", limit=1)["messages"]
+    teams("read_channel_messages", channel="Platform/General", thread=newest["id"])
+
+    assert len(graph.received("/me/chats")) > 1
+    assert {one.answer.status for one in graph.exchanges} == {200}
 
 
 @BOTH_ORDERS
@@ -145,9 +190,10 @@ def test_a_message_larger_than_a_result_is_read_in_parts(teams, rooms):
     message = rooms.named("Vendor sync").post(BLAKE, text)
     where = {"chat": "Vendor sync", "message_id": message["id"]}
 
-    first = teams("get_message", **where)
-    rest = teams("get_message", **where, offset=first["nextOffset"])
+    first = teams("get_message", **where, body_limit=0)
+    rest = teams("get_message", **where, body_limit=0, offset=first["nextOffset"])
 
+    assert teams("get_message", **where)["nextOffset"] == 8000
     assert first["truncated"] and "nextOffset" not in rest
     assert first["body"][: first["nextOffset"]] + rest["body"] == text
 

@@ -83,7 +83,7 @@ def test_a_meeting_without_its_extra_scopes_still_has_its_calls(teams, only_read
 
 
 def test_the_transcripts_of_one_occurrence_are_read_in_order(teams):
-    latest = teams("read_transcript", meeting="Sprint review")
+    latest = teams("read_transcript", meeting="Sprint review", body_limit=40_000)
     lines = latest["text"].splitlines()
     oldest = teams("get_meeting", meeting="Sprint review")["calls"][-1]
 
@@ -101,6 +101,7 @@ def test_a_three_hour_transcript_is_read_whole_by_cursor(teams):
 
     clocks = [line[1:9] for page in pages for line in page["text"].splitlines()]
     assert clocks == [clock_of(second) for second in range(0, 3 * 3600, 4)]
+    assert len(str(teams("read_transcript", meeting="Quarterly planning"))) < 10 * 1024
 
 
 def test_each_reason_for_no_transcript_has_its_own_error(teams, graph, monkeypatch):
