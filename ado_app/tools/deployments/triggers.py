@@ -24,7 +24,8 @@ def pipelines_set_off(project: Project, first: Json) -> list[Json]:
     )
     if more or more_runs:
         raise ToolError(f"{project.name} has too many pipelines to follow their triggers.")
-    links = {(_source_of(trigger), later["id"]) for later in pipelines for trigger in later.get("triggers") or ()}
+    links: set[tuple[object, int]] = set()  # A pipeline, and one that follows it.
+    links |= {(_source_of(trigger), later["id"]) for later in pipelines for trigger in later.get("triggers") or ()}
     links |= {(_cause_of(run), run["definition"]["id"]) for run in runs}
     for earlier in (reached := [first]):
         for later in pipelines:

@@ -28,7 +28,7 @@ def environments_in(text: str) -> list[str] | None:
     names = [name.get("name") if isinstance(name, dict) else name for name in named]
     if not isinstance(document, dict) or not all(isinstance(name, str) and "$" not in name for name in names):
         return None
-    return [name.partition(".")[0] for name in names]  # A resource of the environment may follow a dot.
+    return [str(name).partition(".")[0] for name in names]  # A resource of the environment may follow a dot.
 
 
 def _jobs(holder: Any) -> Iterator[Json]:
