@@ -41,13 +41,14 @@ def through_call(command, tool, arguments, variables):
 def measure(demo, scale):
     from mcp_bridge.cli.launch import tollbridge_command
     from mcp_bridge.sandbox.server import Sandbox
-    from tests.examples import examples_for
+    from tests.examples import example_settings, examples_for
 
     service = demo.service
     command = tollbridge_command(service.program.replace("-", "_"))
     with Sandbox(demo.world(scale)) as sandbox:
         variables = {
             **os.environ,
+            **example_settings(),
             **demo.settings(sandbox.url),
             **{service.gate_variable(g): "true" for g in service.gates},
         }
