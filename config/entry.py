@@ -4,6 +4,7 @@ import contextlib
 import gc
 import io
 import os
+import signal
 import sys
 
 SERVER_COMMANDS = ("ado_mcp", "teams_mcp")
@@ -29,6 +30,8 @@ def _run(arguments: list[str]) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    if command == "demo":
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it still deletes its home.
     for name in [name for name in os.environ if name.startswith("CELERY_")]:
         del os.environ[name]
     os.environ["DJANGO_SETTINGS_MODULE"] = "config.server_settings" if serving else "config.settings"

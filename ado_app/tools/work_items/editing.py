@@ -51,7 +51,7 @@ class Edit(Content):
     remove_parent: bool = False
     append: Annotated[bool, Arg("add to bodies instead of replacing them")] = False
     overwrite: Annotated[bool, Arg("replace a body even if that drops unread text or images")] = False
-    clear: Annotated[Names | None, Arg("fields to empty, comma-separated")] = None
+    clear: Annotated[Names | None, Arg("fields to empty, such as assigned_to,tags")] = None
     expected_rev: int | None = None
 
 

@@ -21,7 +21,7 @@ from mcp_bridge.tools.results import Rows, clip
 
 BATCH_SIZE = 200
 
-FieldNames = Annotated[Names | None, Arg("only these fields: reference names, comma-separated")]
+FieldNames = Annotated[Names | None, Arg("only these, such as priority,Custom.Risk")]
 
 
 class WorkItems(TypedDict):
