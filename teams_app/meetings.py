@@ -1,6 +1,7 @@
 """Meetings, known by their chats: the calls that were held, and the online meeting behind them."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -8,7 +9,6 @@ from itertools import islice
 from mcp_bridge import Json
 from mcp_bridge.errors import ServiceError, ToolError
 from mcp_bridge.remote.client import rows_of
-from mcp_bridge.tools.names import pick
 from teams_app.chats import MOST_EXAMINED, recent_chats
 from teams_app.client import TRANSCRIPTS_OFF, Graph, MissingScope
 from teams_app.conversations import Conversation
@@ -16,6 +16,10 @@ from teams_app.history import Walk, created, position
 
 PAGES_OF_EVENTS = 6
 MOST_TRANSCRIPTS = 400
+
+
+def meeting_chats(chats: Iterator[Json]) -> Iterator[Json]:
+    return (chat for chat in islice(chats, MOST_EXAMINED) if chat.get("chatType") == "meeting")
 
 
 @dataclass
@@ -30,8 +34,7 @@ class Meeting:
             if chat.get("chatType") != "meeting":
                 raise ToolError("That chat is not a meeting's. Find one with list_meetings.")
             return cls(graph, chat)
-        chats = [chat for chat in islice(recent_chats(graph), MOST_EXAMINED) if chat.get("chatType") == "meeting"]
-        return cls(graph, pick("meeting", wanted, chats, name="topic"))
+        return cls(graph, graph.resolve("meeting", wanted, lambda: meeting_chats(recent_chats(graph)), name="topic"))
 
     @cached_property
     def info(self) -> Json:

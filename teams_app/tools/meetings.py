@@ -12,9 +12,9 @@ from mcp_bridge.tools.declaration import tool
 from mcp_bridge.tools.parameters import Arg
 from mcp_bridge.tools.results import Page, Rows
 from teams_app.audience import tenant_of
-from teams_app.chats import MOST_EXAMINED, last_activity, member_name, recent_chats
+from teams_app.chats import last_activity, member_name, recent_chats
 from teams_app.client import Graph
-from teams_app.meetings import Meeting
+from teams_app.meetings import Meeting, meeting_chats
 from teams_app.tools.arguments import ChatName
 from teams_app.tools.listing import beyond_the_cap
 from teams_app.tools.shapes import party_name, user_id
@@ -87,7 +87,7 @@ def get_meeting(graph: Graph, meeting: ChatName, limit: Annotated[int, Arg(low=1
 
 
 def meetings_among(graph: Graph, chats: Iterator[Json]) -> Iterator[Meeting]:
-    return (Meeting(graph, chat) for chat in islice(chats, MOST_EXAMINED) if chat.get("chatType") == "meeting")
+    return (Meeting(graph, chat) for chat in meeting_chats(chats))
 
 
 def _organizer(meeting: Meeting) -> Json:

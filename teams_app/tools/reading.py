@@ -15,7 +15,7 @@ from mcp_bridge.remote.redaction import redact_text
 from mcp_bridge.threads import together
 from mcp_bridge.tools.arguments import Count, Limit, Name, Options
 from mcp_bridge.tools.declaration import tool
-from mcp_bridge.tools.rendering import size_of
+from mcp_bridge.tools.rendering import fitting, size_of
 from mcp_bridge.tools.results import Rows, clip
 from teams_app.client import PAGE_SIZE, Graph
 from teams_app.conversations import Conversation, channel_to_read, chat_called
@@ -24,7 +24,7 @@ from teams_app.text.bodies import CARD, content_of
 from teams_app.tools import cursors
 from teams_app.tools.arguments import ChannelName, ChatName, OneMessage, TeamName, ThreadId, Window
 from teams_app.tools.cursors import Mark
-from teams_app.tools.shapes import ROOM, Message, Shaper, count_skipped, fitting, why_skipped
+from teams_app.tools.shapes import ROOM, Message, Shaper, count_skipped, why_skipped
 
 REPLIES_AT_ONCE = 200
 FOR_REPLIES = "For replies, pass include_replies, or an id as `thread`."
@@ -164,7 +164,7 @@ class Reader:
             pass
         wanted = self._in_order(walk, certain=not (finished() or walk.capped))
         shaper = Shaper.of(self.graph, self.place, list(walk.messages.values()), self.showing.body_limit)
-        shown = fitting((self._shape(shaper, raw) for raw in wanted[:limit]), room)
+        shown = fitting([self._shape(shaper, raw) for raw in wanted[:limit]], room)
         more = len(shown) < len(wanted) or not finished()
         oldest = created(wanted[len(shown) - 1]) if shown and more else None
         # A walk that stopped at its cap would stop there again, so it offers no way on from its last message.
@@ -216,7 +216,7 @@ class Reader:
         post = shaper.message(raw)
         if self.include_replies:
             replies = sorted(filter(self._is_shown, self._replies(raw)), key=position, reverse=True)
-            kept = fitting((shaper.message(one) | Message(replyToId=None) for one in replies), ROOM - size_of(post))
+            kept = fitting([shaper.message(one) | Message(replyToId=None) for one in replies], ROOM - size_of(post))
             post |= {"replies": kept[::-1], "moreReplies": len(kept) < len(replies) or bool(raw.get(MORE_REPLIES))}
         elif count := sum(map(self._is_shown, raw.get("replies") or [])):
             post |= {"replyCount": count, "moreReplies": bool(raw.get(MORE_REPLIES))}

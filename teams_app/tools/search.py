@@ -13,6 +13,7 @@ from mcp_bridge.text.times import parse_time, stamp
 from mcp_bridge.tools.arguments import Count, Name, Options
 from mcp_bridge.tools.declaration import tool
 from mcp_bridge.tools.parameters import Arg
+from mcp_bridge.tools.rendering import fitting
 from mcp_bridge.tools.results import Rows, clip
 from mcp_bridge.waits.watch import Watch
 from teams_app.client import Graph
@@ -20,7 +21,7 @@ from teams_app.history import created
 from teams_app.tools import cursors
 from teams_app.tools.arguments import Window
 from teams_app.tools.cursors import Mark
-from teams_app.tools.shapes import ROOM, fitting
+from teams_app.tools.shapes import ROOM
 from teams_app.tools.waiting import CURSOR_BYTES_EACH, TeamsPace, start_of
 
 PAGE_SIZE = 25
@@ -158,7 +159,7 @@ def _is_dated(message: Json) -> bool:
 def _search(graph: Graph, terms: str, window: Window, listing: Listing) -> Hits:
     found = _fetch(graph, terms, window, listing.limit)
     newest = sorted(found["hits"].values(), key=created, reverse=True)
-    shown = fitting(_hit(message, listing.body_limit) for message in newest[: listing.limit])
+    shown = fitting([_hit(message, listing.body_limit) for message in newest[: listing.limit]], ROOM)
     return Hits(
         hits=Rows(shown),
         hasMore=found["more"] or len(shown) < len(newest),
@@ -179,7 +180,7 @@ def _watch(graph: Graph, added: str, expecting: Expecting, pace: SearchPace, lis
 
     def report(state: Json) -> Hits:
         keys, room = new(state), ROOM - CURSOR_BYTES_EACH * (listing.limit + len(mark.seen))
-        shown = fitting((_hit(state["hits"][key], listing.body_limit) for key in keys[: listing.limit]), room)
+        shown = fitting([_hit(state["hits"][key], listing.body_limit) for key in keys[: listing.limit]], room)
         delivered = {key: created(state["hits"][key]) for key in keys[: len(shown)]}
         return Hits(
             hits=Rows(shown[::-1]),

@@ -4,20 +4,18 @@ from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TypedDict, TypeVar
+from typing import TypedDict
 
 from mcp_bridge import Json
 from mcp_bridge.errors import ServiceError
 from mcp_bridge.text.times import stamp
-from mcp_bridge.tools.rendering import MAX_RESULT_BYTES, size_of
+from mcp_bridge.tools.rendering import MAX_RESULT_BYTES
 from mcp_bridge.tools.results import clip, unless
 from teams_app.chats import NOTES
 from teams_app.client import Graph
 from teams_app.conversations import Conversation
 from teams_app.history import with_replies
 from teams_app.text.bodies import body_text, card_text, content_of, teams_html_to_text
-
-T = TypeVar("T")
 
 ROOM = MAX_RESULT_BYTES - 8000  # The rest is for a cursor, and for masks that are longer than what they hide.
 QUOTES = ("messageReference", "forwardedMessageReference")
@@ -77,17 +75,6 @@ def why_skipped(message: Json, include_system: bool) -> str | None:
 
 def count_skipped(messages: Iterable[Json], include_system: bool) -> dict[str, int]:
     return dict(Counter(filter(None, (why_skipped(message, include_system) for message in messages))))
-
-
-def fitting(messages: Iterable[T], room: int = ROOM) -> list[T]:
-    """As many as a result holds, and at least one, so that a cursor never passes a message that was cut off."""
-    kept: list[T] = []
-    for message in messages:
-        room -= size_of(message) + 1
-        if room < 0 and kept:
-            break
-        kept.append(message)
-    return kept
 
 
 @dataclass(frozen=True)

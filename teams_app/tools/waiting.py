@@ -10,6 +10,7 @@ from mcp_bridge.threads import each
 from mcp_bridge.tools.arguments import Options
 from mcp_bridge.tools.declaration import tool
 from mcp_bridge.tools.parameters import Arg
+from mcp_bridge.tools.rendering import fitting
 from mcp_bridge.tools.results import Rows
 from mcp_bridge.waits.watch import Pace, Watch
 from teams_app.arrivals import arrivals
@@ -21,7 +22,7 @@ from teams_app.tools import cursors
 from teams_app.tools.arguments import ChannelName, ChatName, TeamName, check_year
 from teams_app.tools.cursors import Mark
 from teams_app.tools.reading import Messages, Showing
-from teams_app.tools.shapes import ROOM, Message, Shaper, count_skipped, fitting, user_id, why_skipped
+from teams_app.tools.shapes import ROOM, Message, Shaper, count_skipped, user_id, why_skipped
 
 MOST_CHATS = 20
 DEFAULT_TIMEOUT = 300
@@ -138,7 +139,7 @@ class Listener:
         }
         first = wanted[: self.showing.limit]  # The oldest, so that the next call drains the rest.
         room = ROOM - CURSOR_BYTES_EACH * (len(first) + sum(len(mark.seen) for mark in self.marks.values()))
-        shown = fitting((self._shape(shapers[place.id], place, raw) for place, raw in first), room)
+        shown = fitting([self._shape(shapers[place.id], place, raw) for place, raw in first], room)
         passed = new[: new.index(wanted[len(shown) - 1]) + 1] if shown else []
         marks = dict(self.marks)
         for place in self.places:

@@ -16,7 +16,7 @@ from tests.benchmarks.node import count_tokens
 
 ROUNDS = 3
 CHAT, CHANNEL, TOOL_LIST = "The last 50 messages of a chat", "The last 20 posts of a channel", "The whole tool list"
-TARGETS = {CHAT: 2850, CHANNEL: 1220, TOOL_LIST: 4000}
+TARGETS = {CHAT: 2474, CHANNEL: 1104, TOOL_LIST: 4000}  # The tasks: 0.55 of the leanest peer on this sample data.
 LONG_TEXT = "<p>The <b>orders</b> API answered <code>502</code>; see <a href='https://example.com/r'>the run</a>.</p>"
 
 

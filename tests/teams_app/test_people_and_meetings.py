@@ -94,7 +94,7 @@ def test_the_transcripts_of_one_occurrence_are_read_in_order(teams):
         assert part["text"].startswith("[00:19:52] Orla Owner: We agreed to freeze R&D changes")
 
 
-def test_a_three_hour_transcript_is_read_whole_by_cursor(teams):
+def test_a_three_hour_transcript_is_read_whole_by_cursor(teams, graph):
     pages = [teams("read_transcript", meeting="Quarterly planning", body_limit=200_000)]
     while cursor := pages[-1].get("nextCursor"):
         pages.append(teams("read_transcript", meeting="Quarterly planning", body_limit=200_000, cursor=cursor))
@@ -102,6 +102,7 @@ def test_a_three_hour_transcript_is_read_whole_by_cursor(teams):
     clocks = [line[1:9] for page in pages for line in page["text"].splitlines()]
     assert clocks == [clock_of(second) for second in range(0, 3 * 3600, 4)]
     assert len(str(teams("read_transcript", meeting="Quarterly planning"))) < 10 * 1024
+    assert len(graph.received("/me/chats")) == 1
 
 
 def test_each_reason_for_no_transcript_has_its_own_error(teams, graph, monkeypatch):
