@@ -60,7 +60,7 @@ class Router:
                 "ADO_MCP_ORG_URL was not filled in. Set it to your organization, such as "
                 "https://dev.azure.com/contoso, or add a profile in the admin (`tollbridge web`)."
             )
-        named = self._named(routing["profile"]) if routing.get("profile") else None
+        named = self._named(routing.get("profile"))
         target = self._target(routing, named)
         if named and not _reaches(named, target.organization):
             raise ToolError(f"Profile {named} may not reach {target.organization.url}. {self._configured}")
@@ -72,15 +72,20 @@ class Router:
         _check_way(profile, target.organization)
         own_project, own_team = _defaults(profile, target.organization)
         team = own_team if own_project.casefold() in ("", project.casefold()) else ""
-        profile.default_project = project
-        profile.default_team = self._variable("ADO_MCP_TEAM", target.organization) or team
+        team = self._variable("ADO_MCP_TEAM", target.organization) or team
+        if not routing.get("project") and target.project.casefold() not in ("", project.casefold()):
+            # The address's project chose the identity, so the call must not fall to another project.
+            project, team = target.project, "" if project else team
+        profile.default_project, profile.default_team = project, team
         return profile, target
 
-    def _named(self, name: str) -> Profile:
+    def _named(self, given: str | None) -> Profile | None:
+        if not (name := given or setting("ADO_MCP_PROFILE")):
+            return None
         found = [profile for profile in self.stored if profile.name == name]
         if not found and not (name == IMPLICIT and self.own):
             raise ToolError(f"No profile fits the name {name[:100]!r}. {self._configured}")
-        return _because(found[0] if found else _from_environment(), "named in the call")
+        return _because(found[0] if found else _from_environment(), "named in the call" if given else "ADO_MCP_PROFILE")
 
     def _target(self, routing: Json, named: Profile | None) -> Location:
         wanted = routing.get("organization") or ""

@@ -32,15 +32,16 @@ class Teams(Service):
         return links.expand(tool, arguments)
 
     def has_several_profiles(self) -> bool:
-        return Profile.objects.filter(service=self.key).count() > 1
+        stored = Profile.objects.filter(service=self.key)
+        return len(stored) > 1 or any(profile.only_when_named for profile in stored)
 
     def _profile(self, name: str | None) -> Profile:
         stored = list(Profile.objects.filter(service=self.key))
         name = name or setting("TEAMS_MCP_PROFILE")
-        if name == IMPLICIT or not (name or stored):
+        fitting = [profile for profile in stored if (profile.name == name if name else not profile.only_when_named)]
+        if name == IMPLICIT or not (name or fitting):
             url = setting("TEAMS_MCP_GRAPH_URL")
             return Profile.from_environment(self.key, self.prefix, {Auth.TOKEN: "TEAMS_MCP_TOKEN"}, url=url)
-        fitting = [profile for profile in stored if not name or profile.name == name]
         if len(fitting) != 1:
             problem = "Several profiles fit; pass `profile`" if fitting else f"There is no profile {name!r}"
             raise ToolError(f"{problem}. Configured: {listed(profile.name for profile in stored) or 'none'}.")

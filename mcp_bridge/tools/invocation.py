@@ -32,6 +32,14 @@ class Invocation:
         return self.call.service.connect(self.routing)
 
     @property
+    def destination(self) -> str:
+        """Where the call leads once this server's defaults and working folder have filled it in."""
+        profile = self.client.profile
+        defaults = {"project": profile.default_project, "repo": "", "team": profile.default_team}
+        inside = (self.arguments.get(name) or usual for name, usual in defaults.items() if name in self.tool.parameters)
+        return "/".join([self.client.roots[0], *map(str, filter(None, inside))])
+
+    @property
     def storable(self) -> Json:
         given = {name: value for name, value in self.raw.items() if is_given(value)}
         own = self.tool.parameters

@@ -118,6 +118,7 @@ def _content(invocation: Invocation, plan: Plan[Any]) -> Json:
         "routing": invocation.routing,
         "profile": invocation.client.profile.name,
         "root": invocation.client.roots[0],
+        "destination": invocation.destination,
         "check": plan.check,
         **plan.describe(),
         **plan.facts,

@@ -51,7 +51,9 @@ def find_write(service: str, id: str) -> Write:
 
 def require_own(write: Write, client: Client) -> None:
     if client.identity().account != write.identity:
-        raise ToolError(f"That write belongs to {write.identity}, who is not the one signed in here.")
+        raise ToolError(
+            f"That write belongs to {write.identity}, who is not the one signed in here (profile {client.profile})."
+        )
 
 
 def _again(call: Call, write: Write, content: Json) -> Invocation | None:
@@ -60,4 +62,10 @@ def _again(call: Call, write: Write, content: Json) -> Invocation | None:
     invocation = Invocation(call, find_tool(call.service, call.caller, write.tool), content["arguments"])
     if write.identity:
         require_own(write, invocation.client)
+    meant = content.get("destination")
+    if meant and meant.casefold() != invocation.destination.casefold():
+        raise ToolError(
+            f"That write was meant for {meant}, but this server's settings lead to {invocation.destination}. "
+            "Nothing was sent. Finish it where it was begun."
+        )
     return invocation

@@ -11,6 +11,7 @@ from ado_app.sandbox.api import Organization as Sample
 from ado_app.service import SERVICE
 from mcp_bridge.errors import ToolError
 from mcp_bridge.models import Binding, Profile
+from mcp_bridge.sandbox.wire import HANG_UP
 from mcp_bridge.tools.listing import describe_tools
 
 CONTOSO = "https://dev.azure.com/contoso"
@@ -67,6 +68,47 @@ def test_default_project_is_routed_like_one_that_was_given(profile, monkeypatch)
     monkeypatch.delenv("ADO_MCP_PROJECT")
 
     assert (chosen(), SERVICE.connect({}).profile.default_project) == ("toys", "Tailspin")
+
+
+def test_project_on_the_end_of_an_address_is_where_its_identity_works(call, sandbox, profile, monkeypatch):
+    profile("toys", "contoso/Tailspin")
+    monkeypatch.setenv("ADO_MCP_TEAM", "Fabrikam Team")
+
+    call("list_repos", organization=f"{CONTOSO}/Tailspin")
+
+    assert "/Tailspin/" in sandbox.requests[-1].path
+    used = SERVICE.connect({"organization": f"{CONTOSO}/Tailspin"}).profile
+    assert (used.name, used.default_team) == ("toys", "")
+
+
+def test_variable_names_the_profile_unless_the_call_does(profile, monkeypatch):
+    profile("wide", "contoso")
+    profile("bot", only_when_named=True)
+    monkeypatch.setenv("ADO_MCP_PROFILE", "bot")
+
+    assert (chosen(), chosen(profile="wide")) == ("bot", "wide")
+
+
+def test_write_is_not_sent_again_to_another_servers_default_project(call, sandbox, open_gates, monkeypatch):
+    sandbox.inject(r"POST .*workitems/\$", HANG_UP, after=True)
+    lost = call.failure("create_work_item", type="Bug", title="Checkout fails")
+    monkeypatch.setenv("ADO_MCP_PROJECT", "Tailspin")
+
+    assert f"meant for {CONTOSO}/Fabrikam" in call.fails("finish_write", write=lost["write"], resend=True)
+    assert len(sandbox.writes) == 1
+
+
+def test_approval_outlasts_a_try_from_a_server_with_other_defaults(call, sandbox, approve, monkeypatch):
+    monkeypatch.setenv("ADO_MCP_ALLOW_WRITE", "confirm")
+    held = call("create_work_item", type="Bug", title="Checkout fails")["write"]
+    approve(held)
+    monkeypatch.setenv("ADO_MCP_PROJECT", "Tailspin")
+    assert "Nothing was sent" in call.fails("finish_write", write=held)
+
+    monkeypatch.setenv("ADO_MCP_PROJECT", "Fabrikam")
+
+    assert call("finish_write", write=held)["title"] == "Checkout fails"
+    assert len(sandbox.writes) == 1
 
 
 def test_variables_serve_what_no_binding_covers(profile):
