@@ -6,7 +6,7 @@ import re
 import secrets
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import platformdirs
@@ -30,7 +30,10 @@ def prepare() -> Path:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise ToolError(f"Cannot use {home} as the home: {error.strerror}. Set TOLLBRIDGE_HOME.") from error
-    for name, value in saved_settings(home).items():
+    saved = saved_settings(home)
+    if Path(saved.get("TOLLBRIDGE_HOME") or home).expanduser() != home:
+        raise ToolError(f"{home / '.env'} cannot move the home that it is in. Set TOLLBRIDGE_HOME in the environment.")
+    for name, value in saved.items():
         if not raw_setting(name) or PLACEHOLDER.search(raw_setting(name)):  # What a client makes of an unset variable.
             try:
                 os.environ[name] = value
@@ -56,8 +59,11 @@ def saved_settings(home: Path) -> dict[str, str]:
 def secret_key(home: Path) -> str:
     path = home / "secret-key"
     if not path.exists():
-        with private_draft(path, secrets.token_urlsafe(48)) as draft, suppress(FileExistsError):
-            os.link(draft, path)  # Unlike a rename, this keeps the key of whichever first start won.
+        from filelock import FileLock
+
+        with FileLock(home / "secret-key.lock"):  # Several first starts must end up with one key.
+            if not path.exists():
+                write_private(path, secrets.token_urlsafe(48))
     return path.read_text(encoding="utf-8")
 
 

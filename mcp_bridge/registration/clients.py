@@ -88,5 +88,7 @@ def _app_settings() -> Path:
 
 def _claude_desktop(apps: Path) -> Path:
     """Installed as an MSIX package, it sees a private copy of the settings folder."""
-    packaged = (Path.home() / "AppData/Local/Packages").glob("Claude_*/LocalCache/Roaming/Claude")
+    packaged = _folder("LOCALAPPDATA", Path.home() / "AppData/Local").glob(
+        "Packages/Claude_*/LocalCache/Roaming/Claude"
+    )
     return next(packaged, apps / "Claude")

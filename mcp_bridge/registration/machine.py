@@ -1,9 +1,11 @@
 """Registering both servers with the clients on this machine, which start them without the shell's variables."""
 
 import difflib
+import itertools
 import os
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from django.conf import settings
@@ -54,10 +56,13 @@ class Setup:
     def _entry(self, service: Service, present: Json) -> Json:
         """What the user added to our entry, such as a gate or --toolsets, stays."""
         command, *arguments = server_command(service.program)
-        words = [str(word) for word in present.get("args") or []]
-        own = [at for at, word in enumerate(words) if word == service.program.replace("-", "_")]
-        arguments += words[own[-1] + 1 if own else 0 :]
-        env = {**(present.get("env") or {}), **_variables(service)}
+        words = present.get("args") or []
+        arguments += map(str, words[_launching_words(service, words) :])
+        theirs, ours = present.get("env") or {}, _variables(service)
+        if "PATH" in theirs and "PATH" in ours:
+            folders = os.pathsep.join([str(theirs["PATH"]), ours["PATH"]]).split(os.pathsep)
+            ours["PATH"] = os.pathsep.join(dict.fromkeys(folders))
+        env = {**theirs, **ours}
         return {**self.client.extras, **present, "command": command, "args": arguments, "env": env}
 
 
@@ -125,7 +130,9 @@ def _variables(service: Service) -> dict[str, str]:
     variables = {"TOLLBRIDGE_HOME": str(settings.HOME)}
     for name in (*service.address_variables, *(f"{service.prefix}_{name}" for name in PLAIN), "TOLLBRIDGE_CA_BUNDLE"):
         if _only_in_shell(name):  # A copy of what the home's .env says would override later edits there.
-            variables[name] = readiness.address(name)
+            value = readiness.address(name)
+            is_path = name.endswith(("_FILE", "_DIR", "_BUNDLE"))  # A client starts the server in another folder.
+            variables[name] = str(Path(value).expanduser().absolute()) if is_path else value
     ways = {readiness.chosen_auth(service), *(profile.auth for profile in readiness.stored_profiles(service))}
     found = [find_program(program) for way, program in PROGRAM_OF.items() if way in ways]
     if any(found) and sys.platform != "win32":  # There, desktop programs have the user's whole PATH.
@@ -144,4 +151,12 @@ def _is_ours(service: Service, entry: Any) -> bool:
     if not isinstance(entry.get("args") or [], list) or not isinstance(entry.get("env") or {}, dict):
         return False
     command = str(entry.get("command", "")).replace("\\", "/").rpartition("/")[2].removesuffix(".exe")
-    return command == service.program or service.program.replace("-", "_") in (entry.get("args") or [])
+    return command == service.program or bool(_launching_words(service, entry.get("args") or []))
+
+
+def _launching_words(service: Service, words: list[Any]) -> int:
+    """How many of the arguments start our server. Another project's `python -m ado_mcp` has none."""
+    for count, (before, word) in enumerate(itertools.pairwise(words), 2):
+        if word == service.program.replace("-", "_") and str(before).endswith(("manage.py", "config")):
+            return count
+    return 0

@@ -47,6 +47,8 @@ def sign_in(client: Client, show: Callable[[str], None]) -> AuthenticationRecord
     with azure_sdk.plain_faults(how_to_sign_in(client)):
         credential = _credential(client, cache, prompt_callback=prompt, authority=client.authority)
         record = credential.authenticate(scopes=list(client.consent_scopes))
+    if not cache.has_state_changed:
+        raise SignInError("This release of azure-identity did not hand over the sign-in. Install 1.27, and report it.")
     with _store(client, may_prompt=True) as store:
         store.save(cache.serialize())
         if client.profile.token_cache == TokenCache.MEMORY:
@@ -148,6 +150,7 @@ def _credential(client: Client, cache: Any, **options: Any) -> DeviceCodeCredent
     from azure.identity import DeviceCodeCredential, InteractiveBrowserCredential
 
     profile = client.profile
+    # `_cache` is private. The public option chooses the folder itself, and needs PyGObject on Linux.
     options |= {"tenant_id": profile.tenant_id, "_cache": cache, **azure_sdk.options_for(client)}
     if profile.auth == Auth.BROWSER:
         options.pop("prompt_callback", None)

@@ -21,7 +21,10 @@ DEFAULT_PORT = 8642
 URL_VARIABLE = "TOLLBRIDGE_ADMIN_URL"
 START_SECONDS = 20
 # The admin holds no tokens, so it inherits only what a process needs to run.
-INHERITED = ("TOLLBRIDGE_", "PATH", "PYTHON", "HOME", "USER", "LOGNAME", "LANG", "SYSTEMROOT", "TEMP", "TMP", "LD_")
+INHERITED = (
+    *("TOLLBRIDGE_", "PATH", "PYTHON", "HOME", "USER", "LOGNAME", "LANG", "TMP", "LD_"),
+    *("SYSTEMROOT", "TEMP", "APPDATA"),  # Windows. `pip install --user` puts packages under the last.
+)
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ THEIRS = '// Ours\r\n{\r\n\t"a": [],\r\n\t"servers": {\r\n\t\t"docs": {"url": "a
 def scratch_home(tmp_path, monkeypatch):
     for name in ("CLAUDE_CONFIG_DIR", "COPILOT_HOME", "CODEX_HOME", "GEMINI_CLI_HOME"):
         monkeypatch.delenv(name, raising=False)
-    for name in ("HOME", "USERPROFILE", "APPDATA", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "PATH"):
+    for name in ("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "PATH"):
         monkeypatch.setenv(name, str(tmp_path))
     monkeypatch.setenv("ADO_MCP_ORG_URL", URL)
 
@@ -256,6 +256,46 @@ def test_setup_goes_past_a_broken_file_and_leaves_another_server_of_the_same_nam
     assert read(file)["mcpServers"]["azuredevops"] == {"command": "npx"}
     set_up("--yes", "--force", "--client", "cursor")
     assert read(file)["mcpServers"]["azuredevops"]["command"] != "npx"
+
+
+def test_setup_leaves_another_projects_module_of_the_same_name(set_up, tmp_path):
+    theirs = {"command": "python", "args": ["-m", "ado_mcp"]}
+    file = write(tmp_path / ".cursor/mcp.json", json.dumps({"mcpServers": {"azuredevops": theirs}}))
+
+    assert "another server has this name" in set_up("--yes")
+    assert read(file)["mcpServers"]["azuredevops"] == theirs
+
+
+def test_setup_adds_to_the_users_path_and_writes_files_in_full(set_up, tmp_path, monkeypatch):
+    write(tmp_path / "az").chmod(0o700)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("ADO_MCP_AUTH", "azcli")
+    monkeypatch.setenv("ADO_MCP_CA_BUNDLE", "company.pem")
+    mine = {"command": "ado-mcp", "env": {"PATH": "/opt/mine"}}
+    file = write(tmp_path / ".cursor/mcp.json", json.dumps({"mcpServers": {"azuredevops": mine}}))
+
+    set_up("--yes")
+
+    env = read(file)["mcpServers"]["azuredevops"]["env"]
+    assert env["PATH"].split(os.pathsep)[:2] == ["/opt/mine", str(tmp_path)]
+    assert env["ADO_MCP_CA_BUNDLE"] == str(tmp_path / "company.pem")
+    assert "Nothing was changed" in set_up("--yes")
+
+
+def test_packaged_claude_desktop_is_given_the_file_that_it_reads(set_up, tmp_path):
+    file = write(tmp_path / "Packages/Claude_sample/LocalCache/Roaming/Claude/claude_desktop_config.json", "{}")
+
+    set_up("--yes")
+
+    assert "azuredevops" in read(file)["mcpServers"]
+
+
+def test_home_env_cannot_move_the_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("TOLLBRIDGE_HOME", str(tmp_path))
+    write(tmp_path / ".env", "TOLLBRIDGE_HOME=elsewhere")
+
+    with pytest.raises(ToolError, match="cannot move the home"):
+        home.prepare()
 
 
 def test_registered_command_starts_without_the_shells_path_or_variables(spawnable, set_up, tmp_path, monkeypatch):

@@ -2,6 +2,7 @@ import pytest
 
 from ado_app.sandbox.api import Organization
 from ado_app.service import SERVICE
+from mcp_bridge.errors import SignInError
 from mcp_bridge.models import Profile
 from mcp_bridge.remote import entra
 from tests.support.entra import TENANT
@@ -57,3 +58,13 @@ def test_stored_profile_takes_over_its_organization_at_the_next_call(call, monke
     )
 
     assert "The token in WORK_PAT is wrong, has expired" in call.fails("list_projects")
+
+
+def test_sign_in_that_the_library_kept_to_itself_is_not_called_done(entra_settings, monkeypatch):
+    credential = entra._credential
+    monkeypatch.setattr(entra, "_credential", lambda client, _, **options: credential(client, None, **options))
+    client = SERVICE.connect({})
+
+    with pytest.raises(SignInError, match="did not hand over"):
+        entra.sign_in(client, print)
+    assert not entra.record_path(client).exists()
