@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from mcp_bridge import Json
 from mcp_bridge.errors import ServiceError
-from mcp_bridge.remote.client import rows_of
+from mcp_bridge.remote.client import refuse_endless, rows_of
 from mcp_bridge.remote.messages import Query, Request
 from mcp_bridge.text.times import parse_time
 from teams_app.chats import LONG_AGO
@@ -47,6 +47,7 @@ class Walk:
     following: Request | None
     in_order: bool = False  # Graph was asked for, and gives, the newest created first.
     pages: int = 0
+    asked: set[str] = field(default_factory=set)
     messages: dict[str, Json] = field(default_factory=dict)
     horizon: datetime | None = None  # Nothing that is still unread was created after this.
 
@@ -85,11 +86,13 @@ class Walk:
         """Read one more page, if there is one within the cap."""
         if self.following is None or self.capped:
             return False
+        self.asked.add(repr(self.following))
         body = self._fetch(self.following)
         rows = rows_of(body)
         self.pages += 1
         self.messages |= {row["id"]: row for row in rows}
         self.following = Request("GET", body[NEXT_LINK]) if body.get(NEXT_LINK) else None
+        refuse_endless(self.following, self.asked)
         if rows and self.in_order:
             self.horizon = min(map(created, rows))
         elif rows and self.place.is_channel:

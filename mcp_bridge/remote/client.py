@@ -190,8 +190,7 @@ class Client(ABC):
             logs.debug("page", following.path, rows=len(rows))
             following = advance(following, reply, body)
             # Before its rows, which may be repeats that would fill the caller's limit.
-            if following and (repr(following) in asked or len(asked) >= MAX_PAGES):
-                raise ToolError("The service's list does not end: its pages repeat or run on. Narrow the request.")
+            refuse_endless(following, asked)
             yield from rows
 
     def cached(
@@ -300,6 +299,12 @@ class Client(ABC):
                 f"Refused to send the credential to {address.netloc} without TLS. "
                 "Use https, or allow plain HTTP on a stored profile in the admin."
             )
+
+
+def refuse_endless(following: Request | None, asked: set[str]) -> None:
+    """`asked` holds the repr of each page's request so far."""
+    if following and (repr(following) in asked or len(asked) >= MAX_PAGES):
+        raise ToolError("The service's list does not end: its pages repeat or run on. Narrow the request.")
 
 
 def rows_of(body: Any, key: str = "value") -> list[Json]:

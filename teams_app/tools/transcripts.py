@@ -107,6 +107,8 @@ def search_transcripts(
     chosen, older = take(recent, meetings)
     most = OCCURRENCES_SEARCHED if meeting else OCCURRENCES_SEARCHED // 10
 
+    causes: set[str] = set()
+
     def scan(one: Meeting) -> tuple[list[Said], bool] | None:
         try:
             occurrences, more = take(reversed(_occurrences(one)), most)
@@ -114,9 +116,10 @@ def search_transcripts(
             return list(islice(hits, limit + 1)), more
         except (Cancelled, MissingScope, SignInError, TranscriptsOff):
             raise  # No other meeting would do better.
-        except ToolError:
+        except ToolError as error:
             if meeting:
                 raise
+            causes.add(str(error))
             return None
 
     scanned = each(scan, chosen, MEETINGS_AT_ONCE)
@@ -124,9 +127,8 @@ def search_transcripts(
     notes = ["Older meetings were not searched; raise `meetings`."] if older else []
     notes += [f"Only the latest {most} calls of a meeting were searched."] if any(more for _, more in read) else []
     hits = (hit for found, _ in read for hit in found)
-    page = Page(
-        "hits", hits, limit, unreadable=len(scanned) - len(read) or None, note=" ".join(notes), hasMore=bool(notes)
-    )
+    unread = {"unreadable": len(scanned) - len(read) or None, "unreadableBecause": sorted(causes)}
+    page = Page("hits", hits, limit, **unread, note=" ".join(notes), hasMore=bool(notes))
     return page.sharing("chatId", "subject", "callId")
 
 
