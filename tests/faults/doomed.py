@@ -1,0 +1,71 @@
+"""Runs each call on its standard input in a child process, which is killed at the step that the line names.
+
+A step is the instant before or after a write request or a commit. Forking spares each child the start-up.
+"""
+
+import asyncio
+import itertools
+import json
+import os
+import signal
+import sys
+from functools import wraps
+
+import django
+
+
+def die_at(last_step):
+    from django.db.backends.base.base import BaseDatabaseWrapper
+
+    from mcp_bridge.remote import client, transport
+
+    steps = itertools.count(1)
+
+    def step():
+        if next(steps) == last_step:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    def mortal(function, counts=lambda *_: True):
+        @wraps(function)
+        def between_steps(*arguments):
+            if not counts(*arguments):
+                return function(*arguments)
+            step()
+            result = function(*arguments)
+            step()
+            return result
+
+        return between_steps
+
+    BaseDatabaseWrapper.commit = mortal(BaseDatabaseWrapper.commit)
+    transport.open_response = mortal(transport.open_response, lambda *_: client._permitted.get())
+
+
+def main():
+    django.setup()
+    from django.db import connections
+
+    from mcp_bridge.calls import Caller
+    from mcp_bridge.database import ensure_database
+    from mcp_bridge.service import all_services
+    from mcp_bridge.text.html import html_to_text
+    from mcp_bridge.text.markdown import markdown_to_html
+    from mcp_bridge.tools.dispatch import dispatch
+    from teams_app import pacing
+
+    services = {service.key: service for service in all_services() if service.tools}
+    html_to_text(markdown_to_html("Loaded once, for every child"))
+    pacing.GAP_SECONDS = 0
+    ensure_database()
+    connections.close_all()
+    for key, tool, arguments, step, variables in map(json.loads, sys.stdin):
+        if child := os.fork():
+            print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
+            continue
+        os.environ.update(variables)
+        die_at(step)
+        os._exit(asyncio.run(dispatch(services[key], tool, arguments, Caller("doomed"))).failed)
+
+
+if __name__ == "__main__":
+    main()
