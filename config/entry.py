@@ -44,6 +44,11 @@ def _run(arguments: list[str]) -> None:
     try:
         with throwaway_home() if command == "demo" else contextlib.nullcontext():
             execute_from_command_line(["tollbridge", *arguments])
+        if not sys.stdout.closed:
+            sys.stdout.flush()
+    except BrokenPipeError:  # As after `| head`. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
     except ToolError as error:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:

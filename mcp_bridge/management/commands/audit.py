@@ -1,4 +1,3 @@
-import os
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from contextlib import suppress
@@ -64,14 +63,11 @@ class Command(BaseCommand):
         events = AuditEvent.objects.filter(**{name: value for name, value in lookups.items() if value is not None})
         if options.outcome:
             events = events.filter(write_id__in=Write.objects.filter(outcome=options.outcome).values("pk"))
-        try:
-            with _progress("Exporting", events.count()) as bar:
-                for line in FORMATS[options.format](events):
-                    sys.stdout.buffer.write(line.encode())
-                    bar.update()
-            sys.stdout.flush()
-        except BrokenPipeError:  # As after `| head`. Python would complain again when it flushes at exit.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        with _progress("Exporting", events.count()) as bar:
+            for line in FORMATS[options.format](events):
+                sys.stdout.buffer.write(line.encode())
+                bar.update()
+        sys.stdout.flush()
 
     def _prune(self, options: Namespace) -> None:
         what = Pruned[options.what.upper()]
