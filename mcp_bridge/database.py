@@ -21,8 +21,8 @@ SQLITE_OPTIONS = {
     "timeout": 20,
     # A deferred transaction that meets another writer fails at once instead of waiting its turn.
     "transaction_mode": "IMMEDIATE",
-    # FULL, because an intent that a power cut can lose is no record.
-    "init_command": "PRAGMA synchronous=FULL",
+    # FULL, because an intent that a power cut can lose is no record. On macOS only fullfsync reaches the disk.
+    "init_command": "PRAGMA synchronous=FULL; PRAGMA fullfsync=ON",
 }
 
 MIGRATION_LOCK = 8642

@@ -1,6 +1,7 @@
 """The record: writes, and the events behind them. Nobody can change either here."""
 
 import codecs
+import json
 from itertools import chain
 from typing import Any
 
@@ -12,10 +13,12 @@ from django.shortcuts import redirect
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
 from mcp_bridge.models import AuditEvent, Outcome, Write
+from mcp_bridge.remote.redaction import MASK
 from mcp_bridge.web.browsing import EventFilter, Filter, WriteFilter
 from mcp_bridge.web.pages import page
 from mcp_bridge.web.roles import DECIDE, REVIEW, VIEW, require
 from mcp_bridge.writes.admission import expire_if_overdue
+from mcp_bridge.writes.audit import locked_chain
 from mcp_bridge.writes.decisions import decide, review, why_not_second_person
 from mcp_bridge.writes.export import FORMATS
 
@@ -71,6 +74,16 @@ class WriteAdmin(RecordAdmin):
     filter_class = WriteFilter
     listing = "writes"
 
+    def changelist_view(self, request: HttpRequest, extra_context: Json | None = None) -> Any:
+        if request.method != "POST":
+            return super().changelist_view(request)
+        require(request, REVIEW)
+        with locked_chain():  # A flag that a colleague raised since the page was shown must stay.
+            ticked = Write.objects.filter(pk__in=filter(str.isalnum, request.POST.getlist("write")), review=None)
+            done = [review(write, request.user.get_username(), flagged=False, note="") for write in ticked]
+        messages.success(request, f"Marked {len(done)} as reviewed.")
+        return redirect(request.get_full_path())
+
     def change_view(self, request: HttpRequest, object_id: str, *_: Any, **__: Any) -> HttpResponse:
         write = self.find(request, object_id)
         if request.method == "POST":
@@ -91,6 +104,7 @@ class WriteAdmin(RecordAdmin):
         second = undecided and asked and asked.get("secondPerson")
         obstacle = why_not_second_person(first.identity, request.user.get_username()) if second else ""
         shown = {"write": write, "first": first, "asked": asked, "timeline": timeline}
+        shown["masked"] = MASK in json.dumps((asked or {}).get("requests"))
         return page(request, "write", first.target or first.tool, undecided=undecided, obstacle=obstacle, **shown)
 
 

@@ -16,6 +16,19 @@ MODES = [
     (Mode.CLOSED, "Refuse them (closed)"),
 ]
 HOURS = [("", "Until the time below, or for good"), (1, "1 hour"), (8, "8 hours"), (24, "1 day"), (168, "1 week")]
+GATES = [
+    ("", "Choose"),
+    ("write", "Azure DevOps: every write (write)"),
+    ("approve", "Azure DevOps: only approvals, votes, merges and alerts (approve)"),
+    ("delete", "Azure DevOps: only deletions (delete)"),
+    ("send", "Teams: every write (send)"),
+    ("edit", "Teams: only editing and deleting messages (edit)"),
+]
+# The conditions that only one service's writes can meet, by that service's first gate.
+OWN_CONDITIONS = {
+    "write": ["organization", "project", "repository", "branch", "pipeline", "environment"],
+    "send": ["channel", "chat", "notes_to_self", "outsiders"],
+}
 
 
 def _gated_tools() -> list[tuple[str, Any]]:
@@ -31,13 +44,18 @@ def _gated_tools() -> list[tuple[str, Any]]:
 
 
 class RuleForm(forms.ModelForm[GateRule]):
+    gate = forms.ChoiceField(
+        label="When agents make",
+        choices=GATES,
+        help_text='A write of an "only" kind needs two gates to let it through: its own, and "every write".',
+    )
     mode = forms.ChoiceField(label="Then", choices=MODES, widget=forms.RadioSelect, initial=Mode.CONFIRM)
     tool = forms.ChoiceField(choices=_gated_tools, required=False)
     lasts = forms.TypedChoiceField(label="From now, for", choices=HOURS, coerce=int, required=False)
 
     class Meta:
-        labels = {"gate": "When agents make writes of this kind", "expires": "Until (UTC)"}
-        help_texts = {"gate": "A service's first gate covers all its writes. The later ones are needed on top of it."}
+        labels = {"expires": "Until (UTC)"}
+        help_texts = {"environment": "A release's stage, or a YAML pipeline's environment, such as Production."}
 
     def clean(self) -> Json:
         given = self.cleaned_data
@@ -48,6 +66,9 @@ class RuleForm(forms.ModelForm[GateRule]):
         for service in all_services():
             if given.get("gate") in service.gates and given.get("tool") and given["tool"] not in service.tools:
                 self.add_error("tool", f"{service.title} has no such tool, so the rule would never match.")
+            if given.get("gate") and given["gate"] not in service.gates:
+                for name in filter(given.get, OWN_CONDITIONS[service.gates[0]]):
+                    self.add_error(name, f"Only writes to {service.title} have this, so the rule would never match.")
         return given
 
 
@@ -63,13 +84,14 @@ class GateRuleAdmin(admin.ModelAdmin[GateRule]):
         (
             "Only where",
             {
-                "fields": ["tool", "profile"],
+                "fields": ["tool", "profile", "team"],
                 "description": "A write must meet every condition that you fill in, here and below. "
-                "Give an exact name or an id; there are no wildcards.",
+                "Give one exact name or id; there are no wildcards. A misspelt name matches nothing, "
+                "so copy it from the page of an earlier write.",
             },
         ),
-        ("In Azure DevOps", {"fields": ["organization", "project", "repository", "branch", "pipeline", "environment"]}),
-        ("In Teams", {"fields": ["team", "channel", "chat", "notes_to_self", "outsiders"]}),
+        ("In Azure DevOps", {"fields": OWN_CONDITIONS["write"]}),
+        ("In Teams", {"fields": OWN_CONDITIONS["send"]}),
         ("Limits", {"fields": ["second_person", "writes_per_hour", "lasts", "expires"]}),
     ]
 

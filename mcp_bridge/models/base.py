@@ -1,4 +1,6 @@
-from django.db import models
+from typing import Any
+
+from django.db import models, transaction
 
 
 class Setting(models.Model):
@@ -6,6 +8,10 @@ class Setting(models.Model):
 
     class Meta:
         abstract = True
+
+    def save(self, *args: Any, **options: Any) -> None:
+        with transaction.atomic():  # Django would commit the change first, and only then signal for its event.
+            super().save(*args, **options)
 
 
 def service_choices() -> list[tuple[str, str]]:

@@ -77,7 +77,8 @@ class GateRule(Setting):
 
     @property
     def where(self) -> str:
-        conditions = " and ".join(f"{name} is {getattr(self, name)}" for name in DIMENSIONS if getattr(self, name))
+        given = (name for name in DIMENSIONS if getattr(self, name))
+        conditions = " and ".join(f"{name.replace('_', ' ')} is {getattr(self, name)}" for name in given)
         return f"where {conditions}" if conditions else "everywhere"
 
     @property

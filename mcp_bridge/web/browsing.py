@@ -7,10 +7,10 @@ from datetime import UTC, date, datetime, time
 from typing import Any
 
 from django import forms
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, Min, OuterRef, Q, QuerySet
 
 from mcp_bridge import Json
-from mcp_bridge.models import AuditEvent, Outcome, Write
+from mcp_bridge.models import AuditContent, AuditEvent, Outcome, Write
 from mcp_bridge.models.base import service_choices
 from mcp_bridge.service import all_services
 
@@ -45,7 +45,7 @@ class Filter(forms.Form):
     q = forms.CharField(label="Search", required=False, max_length=200, widget=forms.SearchInput)
     service = _choice(service_choices)
     tool = _choice(_tools)
-    identity = forms.CharField(required=False, max_length=300)
+    identity = forms.CharField(label="Acting as (exactly)", required=False, max_length=300)
     since = _day("From")
     until = _day("To")
     before = forms.DateTimeField(required=False, widget=forms.HiddenInput)
@@ -122,8 +122,19 @@ class WriteFilter(Filter):
     review = _choice(lambda: [("open", "Not reviewed"), ("reviewed", "Reviewed"), ("flagged", "Flagged")])
 
     def rows(self) -> QuerySet[Any]:
-        writes = Write.objects.filter(REVIEWS.get(self.cleaned_data["review"], Q())).prefetch_related("review")
-        return self.narrowed(writes, "outcome")
+        writes = Write.objects.filter(REVIEWS.get(self.cleaned_data["review"], Q()))
+        return self.narrowed(writes.prefetch_related("review", "decision"), "outcome")
+
+    def page(self) -> Found:
+        """Each write gets the `title` of its target, which only its content holds."""
+        found = super().page()
+        events = AuditEvent.objects.filter(write_id__in=[write.id for write in found.rows])
+        first = events.values("write_id").annotate(first=Min("sequence")).values("first")
+        bodies = AuditContent.objects.filter(event__in=first).select_related("event")
+        titles = {body.event.write_id: body.data.get("title") for body in bodies.iterator(chunk_size=5)}
+        for write in found.rows:
+            write.title = titles.get(write.id)
+        return found
 
     def events(self) -> QuerySet[AuditEvent]:
         return AuditEvent.objects.filter(write_id__in=self.matching(self.rows()).values("pk"))

@@ -13,6 +13,7 @@ from mcp_bridge.web import inbox
 from mcp_bridge.web.chart import writes_by_day
 from mcp_bridge.web.roles import LIFT_LOCKDOWN, LOCK_DOWN, VIEW, require
 from mcp_bridge.writes import audit
+from mcp_bridge.writes.checkpoints import Head
 from mcp_bridge.writes.gates import Gates
 from mcp_bridge.writes.lockdown import lock_down
 from mcp_bridge.writes.verification import remember, verify, verify_newest
@@ -49,7 +50,12 @@ def lift_lockdown(request: HttpRequest) -> HttpResponse:
 def verify_chain(request: HttpRequest) -> HttpResponse:
     require(request, VIEW)
     try:
-        remember(verify())
+        saved = Head.parse(text) if (text := request.POST.get("head", "").strip()) else None
+    except ToolError as problem:
+        messages.error(request, str(problem))
+        return redirect("admin:index")
+    try:
+        remember(verify(saved))
     except ToolError as problem:
         remember(None, str(problem))
     return redirect("admin:index")

@@ -1,5 +1,6 @@
 """The one locked step that settles whether a planned write is sent, held, or answered from the record."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import timedelta
 from enum import Enum, auto
@@ -26,13 +27,21 @@ class Next(Enum):
 @dataclass
 class Admission:
     asked: Write  # Not saved: this call's write, as it was planned just now.
-    verdict: Verdict
+    judge: Callable[[], Verdict]  # Asked under the lock, so that no intent follows the lockdown that forbids it.
     content: Json
     held: Write | None = None  # The write that this call is to finish.
+    resending: Write | None = None  # The write that this call repeats on purpose.
+    verdict: Verdict = field(init=False)
     write: Write = field(init=False)  # The row that answers the call.
 
     def settle(self) -> Next:
         with audit.locked_chain():
+            self.verdict = self.judge()
+            if self.verdict.mode == Mode.CLOSED:
+                self.write = self.held or self.asked
+                return self._refuse(self.verdict)
+            if self.resending:
+                Write.objects.filter(pk=self.resending.pk).update(unsettled=False)
             earlier = Write.objects.get(pk=self.held.pk) if self.held else self._twin()
             self.write = earlier or self.asked
             if earlier is None:
@@ -63,12 +72,16 @@ class Admission:
             return Outcome.STALE, {"error": f"Someone else must now approve it ({self.verdict.source})."}
         return None
 
+    def _refuse(self, verdict: Verdict) -> Next:
+        self.write.rule = verdict.source
+        end(self.write, Outcome.REFUSED, {**self.content, "error": verdict.refusal})
+        return Next.REPORT
+
     def _pass_gate(self, approval: Decision | None) -> Next:
-        write, verdict = self.write, caps.exhausted(self.verdict) or self.verdict
+        if limit := caps.exhausted(self.verdict):
+            return self._refuse(limit)
+        write, verdict = self.write, self.verdict
         write.rule = verdict.source
-        if verdict.mode == Mode.CLOSED:
-            end(write, Outcome.REFUSED, {**self.content, "error": verdict.refusal})
-            return Next.REPORT
         if verdict.mode == Mode.CONFIRM and not approval:
             if write.outcome == Outcome.HELD:
                 return Next.WAIT

@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from django.db import Error as DatabaseError
@@ -25,7 +26,7 @@ from mcp_bridge.writes.execution import Execution, execute
 from mcp_bridge.writes.gates import Gates, OrAnyOther, Verdict, strictest
 from mcp_bridge.writes.holding import Holding
 from mcp_bridge.writes.moves import left_behind
-from mcp_bridge.writes.plan import UNKNOWN, Plan
+from mcp_bridge.writes.plan import UNKNOWN, Plan, Scope
 from mcp_bridge.writes.reports import failure, report_on, settle_on_delivery
 
 CUT_MARK = re.compile(r"…\[\+\d+ chars\]")
@@ -55,22 +56,20 @@ def run_write(invocation: Invocation, *, resending: Write | None = None, held: W
     if not isinstance(plan, Plan):
         return plan
     refuse_stand_ins(invocation.raw)
-    verdict = _verdict(invocation, plan)
+    judge = partial(_verdict, invocation, plan, client.gate_scope())
     if previewing:
-        return _preview(plan, verdict)
+        return _preview(plan, judge())
 
-    write.identity, write.target, write.rule = client.identity().account, plan.target.label, verdict.source
+    write.identity, write.target = client.identity().account, plan.target.label
     content = _content(invocation, plan) | ({"resends": resending.id} if resending else {})
-    if verdict.mode == Mode.CLOSED:
-        return _refuse(call, held or write, verdict, content)
     if not (plan.steps or held):
+        if (verdict := judge()).mode == Mode.CLOSED:
+            return _refuse(call, write, verdict, content)
         return {**plan.report([]), "unchanged": True}
 
     write.fingerprint, write.digest = _fingerprint(invocation, write), _digest(write, plan)
     pause()
-    if resending:
-        Write.objects.filter(pk=resending.pk).update(unsettled=False)
-    return _admit(invocation, plan, Admission(write, verdict, content, held))
+    return _admit(invocation, plan, Admission(write, judge, content, held, resending))
 
 
 def lacks_secrets(arguments: Json) -> bool:
@@ -95,8 +94,8 @@ def _admit(invocation: Invocation, plan: Plan[Any], admission: Admission) -> Any
     return report_on(call, write, repeated=following == Next.REPORT_EARLIER and not admission.held)
 
 
-def _verdict(invocation: Invocation, plan: Plan[Any]) -> Verdict:
-    tool, common = invocation.tool, invocation.client.gate_scope()
+def _verdict(invocation: Invocation, plan: Plan[Any], common: Scope) -> Verdict:
+    tool = invocation.tool
     scopes = [{**common, "tool": [tool.name], **scope} for scope in plan.target.scopes]
     scopes = [scope | {"tool": OrAnyOther([tool.name])} if scope["tool"] is UNKNOWN else scope for scope in scopes]
     gates = Gates(invocation.call.service)
@@ -120,9 +119,19 @@ def _content(invocation: Invocation, plan: Plan[Any]) -> Json:
         "root": invocation.client.roots[0],
         "destination": invocation.destination,
         "check": plan.check,
+        "scope": _names_in([invocation.client.gate_scope(), *plan.target.scopes]),
         **plan.describe(),
         **plan.facts,
     }
+
+
+def _names_in(scopes: Sequence[Scope]) -> dict[str, list[str]]:
+    names: dict[str, dict[str, None]] = {}
+    for scope in scopes:
+        for dimension, known in scope.items():
+            aliases = ["(could be any)"] if known is UNKNOWN else map(str, filter(None, known))
+            names.setdefault(dimension, {}).update(dict.fromkeys(aliases))
+    return {dimension: list(found) for dimension, found in names.items() if found}
 
 
 def refuse_stand_ins(arguments: Json) -> None:

@@ -14,7 +14,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from selectolax.lexbor import LexborHTMLParser
 
+from mcp_bridge.admin.rules import GATES
 from mcp_bridge.models import AuditEvent, Decision, GateRule, Lockdown, Review, Write
+from mcp_bridge.models.base import gate_choices
 from mcp_bridge.web import browsing
 from mcp_bridge.web.changes import MESSAGE_TAGS, show_change
 from mcp_bridge.web.roles import Role
@@ -67,6 +69,8 @@ def test_rule_added_in_the_admin_opens_the_gate_for_a_time_and_is_audited(call):
         ({"tool": "update_workitem"}, "not one of the available choices"),
         ({"second_person": "on"}, "only applies when a person approves"),
         ({"expires_0": "2020-01-01", "expires_1": "10:00"}, "has passed"),
+        ({"channel": "General"}, "Only writes to Microsoft Teams have this"),
+        ({"gate": "send", "environment": "Production"}, "Only writes to Azure DevOps have this"),
         ({"writes_per_hour": 0}, "greater than or equal to 1"),
     ],
 )
@@ -302,3 +306,48 @@ def test_profile_form_refuses_a_secret_in_place_of_its_variable(admin_client):
     form = {"name": "work", "service": "ado", "auth": "pat", "secret_variable": "abcd1234secretvalue"}
 
     assert "not its value" in admin_client.post(reverse("admin:mcp_bridge_profile_add"), form).text
+
+
+def test_rule_form_explains_every_gate():
+    assert dict(GATES[1:]).keys() == dict(gate_choices()).keys()
+
+
+def test_approver_is_warned_of_text_that_masking_keeps_from_them(call, admin_client, held):
+    disguised = call("update_work_item", id=42, title='token" value="words that nobody approved"')["write"]
+
+    assert "You cannot see all of this write" in text_of(admin_client.get(page_of(disguised)))
+    assert "You cannot see all" not in text_of(admin_client.get(page_of(held)))
+
+
+def test_blank_looking_characters_are_named_and_emoji_are_left_alone():
+    shown = show_change({"name": "Title", "after": "a\ufe01b\u3164 \u2764\ufe0f 1\ufe0f\u20e3"}).after
+
+    assert shown == "<ins>a[U+FE01]b[U+3164] \u2764\ufe0f 1\ufe0f\u20e3</ins>"
+
+
+def test_page_names_the_scope_and_says_why_a_held_write_left_unapproved(call, admin_client, held):
+    GateRule.objects.update(mode="open")
+    call("finish_write", write=held)
+
+    page = admin_client.get(page_of(held))
+    assert "write: open everywhere" in text_of(page, ".timeline")
+    assert "ProjectFabrikam" in text_of(page, "details .facts")
+
+
+def test_list_names_title_and_approver_and_ticks_off_writes_but_keeps_flags(call, admin_client, approve, held):
+    approve(held)
+    call("finish_write", write=held)
+    other = call("update_work_item", id=43, state="Active")["write"]
+    admin_client.post(page_of(other), {"action": "flag", "note": "Why?"})
+
+    assert signed_in_as(Role.VIEWER).post(WRITES, {"write": [held]}).status_code == 403
+    table = text_of(admin_client.post(WRITES, {"write": [held, other]}, follow=True), "table")
+
+    assert "Checkout total is off by a cent" in table
+    assert "Approved by lead" in table
+    assert dict(Review.objects.values_list("write", "flagged")) == {held: False, other: True}
+
+
+@pytest.mark.parametrize(("head", "said"), [(f"99:{'a' * 64}", "to 99 were cut off"), ("99", "is not a head")])
+def test_home_verifies_against_a_saved_head(admin_client, held, head, said):
+    assert said in text_of(admin_client.post(reverse("admin:verify_chain"), {"head": head}, follow=True))

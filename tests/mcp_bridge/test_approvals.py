@@ -180,3 +180,20 @@ def test_approval_does_not_outlive_a_new_demand_for_a_second_person(call, sandbo
 
     assert "Someone else must now approve" in call.fails("finish_write", write=held)
     assert sandbox.writes == []
+
+
+def test_lockdown_stops_a_write_that_was_about_to_be_admitted(call, sandbox, approve, held, monkeypatch):
+    approve(held)
+    monkeypatch.setattr("mcp_bridge.writes.flow.pause", lambda: Lockdown.objects.create(by="lead"))
+
+    assert "lockdown by lead" in call.fails("finish_write", write=held)
+    assert sandbox.writes == []
+
+
+def test_rule_is_not_changed_unless_its_event_is_recorded(rule, monkeypatch):
+    monkeypatch.setattr("mcp_bridge.writes.audit.append", lambda *_, **__: 1 / 0)
+    rule.mode = "open"
+
+    with pytest.raises(ZeroDivisionError):
+        rule.save()
+    assert GateRule.objects.get().mode == "confirm"
