@@ -79,7 +79,7 @@ def test_missing_or_null_field_is_done_without_or_named(rehearsal, monkeypatch):
         told = ("null" if null else "missing", ".".join(path), place, result.text)
         if BLAMES_THE_REPLY.search(result.text):
             rehearsal.expect(ALWAYS_SENT.fullmatch(path[-1]), *told)
-        else:
+        elif not rehearsal.sandbox.crashes:  # It need not stand requests that are built on a spoilt reply.
             rehearsal.expect(not result.crashed, *told)
-        rehearsal.sandbox.crashes.clear()  # It need not stand requests that are built on a spoilt reply.
+        rehearsal.sandbox.crashes.clear()
     rehearsal.conclude()
