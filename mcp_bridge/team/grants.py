@@ -32,7 +32,7 @@ PRIVILEGES: dict[type[Model], str] = {
     RuleUse: APPEND,
     Lockdown: APPEND,  # Anyone may close every gate. Only the admin lifts it.
     ChainHead: CHANGE,
-    Write: CHANGE,
+    Write: f"{APPEND}, UPDATE (outcome, rule, unsettled, expires)",  # Who asked for what stays as it was recorded.
     WriteTally: CHANGE,
     Decision: READ,
     Poll: ALL,
@@ -68,7 +68,7 @@ def _own_rows() -> dict[type[Model], tuple[str, str]]:
     on_own_poll = f"{OWN} AND EXISTS (SELECT FROM {_table(Poll)} own WHERE own.id = poll_id)"
     not_the_admins = "admin_user = '' AND kind NOT IN ('decision', 'review', 'checkpoint')"
     return {
-        AuditEvent: (of_own_write, not_the_admins),
+        AuditEvent: (of_own_write, f"{not_the_admins} AND (write_id = '' OR {of_own_write})"),
         Decision: (of_own_write, "false"),
         Wait: (OWN, on_own_poll),
         **dict.fromkeys((AuditContent, Write, Poll, Subscription), (OWN, OWN)),

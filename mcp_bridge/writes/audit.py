@@ -79,13 +79,13 @@ def record(write: Write, kind: AuditEvent.Kind, outcome: str, content: Json) -> 
     write.target, write.rule = as_metadata(write.target), as_metadata(write.rule)
     before, write.outcome = write.outcome, outcome
     with locked_chain():
-        append_about(write, kind, content, outcome)
         if write._state.adding:
             write.save(force_insert=True)
         else:
             write.save(update_fields=["outcome", "rule", "unsettled", "expires"])
             _tally(write, before, -1)
         _tally(write, outcome, 1)
+        append_about(write, kind, content, outcome)  # Last: a developer's role may append only about its own rows.
 
 
 def _tally(write: Write, outcome: str, change: int) -> None:

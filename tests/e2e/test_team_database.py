@@ -1,6 +1,7 @@
 """A shared PostgreSQL database: what a developer's role can do in it, and how data gets there."""
 
 import gzip
+import io
 import json
 import os
 import secrets
@@ -8,6 +9,7 @@ import secrets
 import psycopg
 import pytest
 from django.contrib.auth.models import Group, User
+from django.core.management import call_command
 
 from mcp_bridge.models import AuditEvent, ChainHead, GateRule
 from mcp_bridge.team import grants
@@ -15,10 +17,9 @@ from tests.support.servers import postgres, until
 from tests.support.waits import Wire, text_of
 
 APPROVE = """
-from django.contrib.auth.models import User
 from mcp_bridge.models import Write
 from mcp_bridge.writes.decisions import decide
-decide(Write.objects.get().id, User.objects.create_user("reviewer").username, approved=True)
+decide(Write.objects.get(outcome="held").id, "reviewer", approved=True)
 """
 
 
@@ -31,23 +32,30 @@ def test_servers_work_under_the_developers_role_which_can_do_little_else(spawnab
     cluster, ana, ben = postgres(), f"ana_{secrets.token_hex(3)}", f"ben_{secrets.token_hex(3)}"
     owner = {"TOLLBRIDGE_DATABASE_URL": cluster.url(database)}
     assert run("audit", "verify", **owner).returncode == 0
-    sql = run("database", "grants").stdout
+    call_command("database", "grants", stdout=(sql := io.StringIO()))
     for _ in range(2):  # It is run again after each upgrade.
-        cluster.run(database, sql)
+        cluster.run(database, sql.getvalue())
     for role in (ana, ben):
         cluster.run(database, f"CREATE ROLE {role} LOGIN PASSWORD '{cluster.password}' IN ROLE tollbridge_developer")
 
-    server = Wire(start("ado_mcp", TOLLBRIDGE_DATABASE_URL=cluster.url(database, ana), ADO_MCP_ALLOW_WRITE="confirm"))
+    asking = {"ADO_MCP_ALLOW_WRITE": "confirm", "ADO_MCP_TOOLSETS": "all"}
+    server = Wire(start("ado_mcp", TOLLBRIDGE_DATABASE_URL=cluster.url(database, ana), **asking))
 
     def call(tool, **arguments):
         return server.ask("tools/call", name=tool, arguments=arguments)
 
-    held = text_of(call("update_work_item", id=42, comment="Only for the reviewers"))
-    assert held["status"] == "held"
-    approved = run("shell", "-c", APPROVE, **owner)
-    assert approved.returncode == 0, approved.stderr
-    assert not call("finish_write", write=held["write"])["isError"]
-    assert len(spawnable.writes) == 1
+    def approved(tool, **arguments):
+        held = text_of(call(tool, **arguments))
+        assert held.get("status") == "held", held
+        decided = run("shell", "-c", APPROVE, **owner)
+        assert decided.returncode == 0, decided.stderr
+        assert not call("finish_write", write=held["write"])["isError"]
+        return held["write"]
+
+    change = approved("update_work_item", id=42, title="Only for the reviewers")
+    approved("undo_write", write=change)
+    assert text_of(call("finish_write", write=change))["write"] == change
+    assert len(spawnable.writes) == 2
     handle = call("wait_for_pipeline_run", run_id=running.data["id"], poll_seconds=600)["taskId"]
     running.finish()
     until(lambda: cluster.run(database, "SELECT 1 FROM mcp_bridge_poll WHERE state_round > 0"))
@@ -73,6 +81,8 @@ def test_servers_work_under_the_developers_role_which_can_do_little_else(spawnab
         "TRUNCATE mcp_bridge_auditevent CASCADE",
         "UPDATE mcp_bridge_auditcontent SET text = ''",
         "DELETE FROM mcp_bridge_auditcontent",
+        "UPDATE mcp_bridge_write SET identity = 'someone else'",
+        "UPDATE mcp_bridge_write SET target = 'something else'",
         "UPDATE mcp_bridge_wait SET owner = 'tollbridge'",
         "SELECT * FROM auth_user",
         "SELECT * FROM django_session",
@@ -80,6 +90,10 @@ def test_servers_work_under_the_developers_role_which_can_do_little_else(spawnab
     ]:
         with pytest.raises(psycopg.errors.InsufficientPrivilege):
             cluster.run(database, forbidden, ana)
+    event = cluster.run(database, "SELECT to_json(e) FROM mcp_bridge_auditevent e WHERE kind = 'intent'")[0][0]
+    copy = f"json_populate_record(NULL::mcp_bridge_auditevent, $${json.dumps(event | {'sequence': 999})}$$)"
+    with pytest.raises(psycopg.errors.InsufficientPrivilege):  # It would show in the admin as part of Ana's write.
+        cluster.run(database, f"INSERT INTO mcp_bridge_auditevent SELECT * FROM {copy}", ben)
     assert run("lockdown", TOLLBRIDGE_DATABASE_URL=cluster.url(database, ben)).returncode == 0
     assert "intact" in run("audit", "verify", **owner).stdout
 

@@ -1,6 +1,8 @@
 """The compose file's own commands, settings and health checks, as plain processes on private ports."""
 
+import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -28,6 +30,34 @@ def test_no_secret_has_a_default_and_nothing_runs_as_root_or_unchecked():
     assert {default for name, _, default in used if "SECRET" in name} == {""}
     assert all("healthcheck" in service for service in COMPOSE.values())
     assert re.search(r"^USER [1-9]", (DOCKER / "Dockerfile").read_text(encoding="utf-8"), re.MULTILINE)
+
+
+@pytest.fixture
+def compose():
+    for command in (["docker", "compose"], ["docker-compose"]):
+        if shutil.which(command[0]):
+            said = subprocess.run([*command, "version", "--short"], capture_output=True, text=True)
+            version = [int(number) for number in re.findall(r"\d+", said.stdout)]  # Some builds just say "dev".
+            if said.returncode == 0 and (not version or version >= [2, 24]):
+                return command
+    return pytest.skip("needs `docker compose` or `docker-compose`, 2.24 or later")
+
+
+def test_compose_accepts_the_file_once_the_required_settings_are_filled_in(compose, tmp_path):
+    for name, copy in {"compose.yaml": "compose.yaml", "env.example": ".env"}.items():
+        shutil.copy(DOCKER / name, tmp_path / copy)
+    required = {"POSTGRES_PASSWORD": "sample", "REDIS_PASSWORD": "sample", "TOLLBRIDGE_ADMIN_URL": ADMIN}
+
+    def config(**changes):
+        environment = {**os.environ, **required, **changes}
+        return subprocess.run([*compose, "config"], cwd=tmp_path, env=environment, capture_output=True, text=True)
+
+    accepted = config()
+    assert accepted.returncode == 0, accepted.stderr
+    assert yaml.safe_load(accepted.stdout)["services"].keys() == COMPOSE.keys()
+    for name in required:
+        refused = config(**{name: ""})
+        assert refused.returncode and name in refused.stderr
 
 
 def test_composed_services_come_up_healthy_and_serve_a_login_behind_a_proxy(redis, start, run, tmp_path):
