@@ -8,6 +8,7 @@ import tempfile
 from mcp_bridge.home import forget_settings
 
 forget_settings()
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each process that a test starts compiles the whole project.
 os.environ["TOLLBRIDGE_HOME"] = tempfile.mkdtemp(prefix="tollbridge-tests-")
 atexit.register(shutil.rmtree, os.environ["TOLLBRIDGE_HOME"], ignore_errors=True)
 if os.environ.get("TEST_DATABASE") == "postgres":

@@ -16,13 +16,19 @@ from mcp_bridge.tools.listing import available_tools
 from mcp_bridge.tools.names import pick
 
 
+class Terminal(Caller):
+    async def progress(self, done: float, total: float, message: str) -> None:
+        if sys.stderr.isatty():
+            print(f"{message} ({done:.0f} of {total:.0f} s)", file=sys.stderr, flush=True)
+
+
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("tool", nargs="?", help="its name; part of the name will do for a read")
     parser.add_argument("arguments", nargs="*", help="KEY=VALUE pairs, one JSON object, or - to read one from stdin")
 
 
 def run(service: Service, options: Namespace) -> None:
-    caller = Caller(
+    caller = Terminal(
         f"{service.program} call",
         patient=True,
         toolsets=options.toolsets,

@@ -66,7 +66,7 @@ def _find(service: Service, handle: str) -> Wait | None:
 def _take_up(wait: Wait) -> None:
     now = timezone.now()
     if wait.wanted_until < now + WANTED_FOR * 0.9:
-        Wait.objects.filter(pk=wait.pk).update(wanted_until=now + WANTED_FOR)
+        rows.want([wait.pk], WANTED_FOR)
     if lookout.follows(wait):
         return
     try:

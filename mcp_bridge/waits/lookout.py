@@ -36,6 +36,15 @@ class _Entry:
     judged_round: int
     over: Future[Wait | None] = field(default_factory=Future)
 
+    @property
+    def cancelled(self) -> bool:
+        """Its row may still be open, if the database was down just then. It is left to lapse."""
+        return self.held.call.cancelled.is_set()
+
+    @property
+    def on_the_line(self) -> bool:
+        return self.blocking and not self.cancelled
+
 
 @dataclass
 class _Group:
@@ -113,11 +122,11 @@ class Lookout:
         """Do what is due, and say how long nothing more will be."""
         now = timezone.now()
         if beat := now >= self._next_heartbeat:
-            blocking = [id for group in groups.values() for id, entry in group.entries.copy().items() if entry.blocking]
-            Wait.objects.open().filter(pk__in=blocking).update(wanted_until=now + WANTED_FOR)
+            entries = [entry for group in groups.values() for entry in group.entries.copy().values()]
+            rows.want([entry.held.wait.pk for entry in entries if entry.on_the_line], WANTED_FOR)
             self._next_heartbeat = now + HEARTBEAT
         idle = {id: group for id, group in groups.items() if not group.busy}  # Read first: a job may end meanwhile.
-        versions = dict(Poll.objects.filter(pk__in=groups).values_list("pk", "version"))
+        versions = rows.versions(groups)
         self._read({id: g for id, g in groups.items() if beat or not g.poll or g.poll.version != versions.get(id)})
         glance = GLANCE_WITH_REDIS_SECONDS if self._listener and self._listener.connected else GLANCE_SECONDS
         moments = [self._act(group, now, id in idle) for id, group in groups.items()]
@@ -133,7 +142,7 @@ class Lookout:
         for poll_id, group in changed.items():
             group.poll = polls.get(poll_id)
             for id, entry in followed[poll_id].items():
-                if id not in (still_open if entry.blocking else wanted):
+                if id not in (still_open if entry.on_the_line else wanted):
                     row = Wait.objects.filter(pk=id).first()
                     del group.entries[id]
                     entry.held.call.cancelled.set()
@@ -144,7 +153,7 @@ class Lookout:
 
     def _act(self, group: _Group, now: datetime, idle: bool) -> datetime | None:
         """Start what a poll needs now, or say when it will next need something."""
-        poll, entries = group.poll, list(group.entries.values())
+        poll, entries = group.poll, [entry for entry in group.entries.copy().values() if not entry.cancelled]
         if poll is None or not entries:
             return None
         for entry in entries:

@@ -1,9 +1,10 @@
 """Changes to wait rows that need no credential, so the admin can make them too."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from datetime import timedelta
 from typing import Any
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
@@ -19,6 +20,23 @@ CLEAR_EVERY_SECONDS = 600
 def change(polls: QuerySet[Poll], **values: Any) -> int:
     """Update polls so that the processes watching them notice."""
     return polls.update(version=F("version") + 1, **values)
+
+
+def versions(polls: Collection[int]) -> dict[int, int]:
+    """An idle wait asks this twice a second, and the ORM takes longer to write the query than it takes to run."""
+    query = f"SELECT id, version FROM {Poll._meta.db_table} WHERE id IN ({', '.join(['%s'] * len(polls))})"
+    with connection.cursor() as cursor:
+        cursor.execute(query, list(polls))
+        return dict(cursor.fetchall())
+
+
+def want(ids: Collection[str], period: timedelta) -> None:
+    """Keep these waits polled. One that had lapsed is due, as it has missed hints and may have lost a subscription."""
+    now, waits = timezone.now(), Wait.objects.open().filter(pk__in=ids)
+    if waits.filter(wanted_until__gt=now).update(wanted_until=now + period) < len(ids):
+        lapsed = set(waits.filter(wanted_until__lte=now).values_list("poll", flat=True))
+        waits.update(wanted_until=now + period)
+        change(Poll.objects.filter(pk__in=lapsed), due=now)
 
 
 def end(wait: Wait, status: Wait.Status, result: Json | None = None) -> bool:
@@ -54,5 +72,7 @@ def clear_old_now_and_then() -> None:
     shared.put("waits cleared", True, CLEAR_EVERY_SECONDS)
     now = timezone.now()
     Wait.objects.filter(Q(ended__lt=now - KEPT_FOR) | Q(deadline__lt=now - KEPT_FOR, ended=None)).delete()
-    Poll.objects.filter(waits=None, due__lt=now - KEPT_FOR / 2).delete()
+    with transaction.atomic():  # Locked, or a wait that joins a poll just now would be deleted with it.
+        stale = Poll.objects.select_for_update().filter(due__lt=now - KEPT_FOR / 2).order_by("pk")
+        Poll.objects.filter(pk__in=list(stale.values_list("pk", flat=True)), waits=None).delete()
     Subscription.objects.filter(expires__lt=now).delete()

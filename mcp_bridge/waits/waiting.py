@@ -14,6 +14,8 @@ from mcp_bridge.tools.results import Kept
 from mcp_bridge.waits import broker, handles, polling, rows
 from mcp_bridge.waits.held import Held, begin
 from mcp_bridge.waits.lookout import WANTED_FOR, lookout
+from mcp_bridge.waits.watch import Watch
+from mcp_bridge.writes.audit import as_metadata
 
 IMPATIENT_SECONDS = 45  # Clients commonly give up on a silent call after 60 s.
 IMPATIENT_OVERTIME_SECONDS = 4.5
@@ -21,6 +23,7 @@ OVERTIME_SECONDS = 120  # For the last poll and the report. Past it, the databas
 PROGRESS_SECONDS = 10
 QUICK_ANSWER_SECONDS = 0.5  # What is already over needs no handle.
 START_AGAIN_SECONDS = 5
+LONGEST_GAP_SECONDS = 60
 
 
 @dataclass
@@ -32,6 +35,7 @@ class Waiting:
         self._asked_for: int | None = self.invocation.arguments.get("timeout_seconds")
         self._impatient = not (self._asked_for or self._caller.patient or self._caller.takes_tasks)
         self._started = time.monotonic()
+        self._delayed_by = ""
 
     async def finish(self) -> Any:
         held = await self._begin()
@@ -56,15 +60,34 @@ class Waiting:
 
     async def _begin(self) -> Held:
         """Names are resolved before there is a row, so an outage at the start is sat out here."""
-        patience = min(self._asked_for or IMPATIENT_SECONDS, IMPATIENT_SECONDS)
+        patience = self._patience
+        telling = asyncio.ensure_future(self._report_delay(patience))
+        try:
+            while True:
+                try:
+                    return await in_thread(self._store)
+                except Unavailable as fault:
+                    self._delayed_by = as_metadata(str(fault))
+                    delay = fault.retry_after or min(START_AGAIN_SECONDS + self._elapsed / 10, LONGEST_GAP_SECONDS)
+                    if self._elapsed + delay >= patience:
+                        raise
+                    await asyncio.sleep(delay)
+        finally:
+            telling.cancel()
+
+    @property
+    def _patience(self) -> float:
+        if self._caller.patient:
+            return self._asked_for or Watch.default_timeout
+        if self._caller.takes_tasks:  # It expects a handle soon, whatever its timeout.
+            return min(self._asked_for or IMPATIENT_SECONDS, IMPATIENT_SECONDS)
+        return self._asked_for or IMPATIENT_SECONDS
+
+    async def _report_delay(self, patience: float) -> None:
         while True:
-            try:
-                return await in_thread(self._store)
-            except Unavailable as fault:
-                delay = fault.retry_after or START_AGAIN_SECONDS
-                if self._elapsed + delay >= patience:
-                    raise
-                await asyncio.sleep(delay)
+            await asyncio.sleep(PROGRESS_SECONDS)
+            message = f"Waiting for the service to answer. {self._delayed_by}".strip()
+            await self._caller.progress(self._elapsed, max(patience, self._elapsed), message)
 
     def _store(self) -> Held:
         broker.url()  # A bad address should fail the call before there is a row.
@@ -79,7 +102,7 @@ class Waiting:
 
     async def _report_progress_until(self, over: asyncio.Future[Wait | None], wait: Wait) -> None:
         total = self._elapsed + (wait.deadline - wait.created).total_seconds()
-        limit = total + (IMPATIENT_OVERTIME_SECONDS if self._impatient else OVERTIME_SECONDS)
+        limit = total + IMPATIENT_OVERTIME_SECONDS if self._impatient else max(total, self._elapsed) + OVERTIME_SECONDS
         await asyncio.wait([over], timeout=QUICK_ANSWER_SECONDS)
         while not over.done() and self._elapsed < limit:
             await self._caller.progress(self._elapsed, max(total, self._elapsed), f"Waiting for {wait.label}")

@@ -69,7 +69,7 @@ class Worker:
         except ServiceError as error:
             for one in held:
                 polling.fail(one.wait, error)
-        except ToolError as error:  # It may be our own sign-in or network that is at fault, so the caller gets a turn.
+        except Exception as error:  # It may be our own sign-in or network that is at fault, so the caller gets a turn.
             logs.warn("wait.declined", held[0].wait.tool, reason=str(error))
             for one in held:
                 self._not_before["adopt", one.wait.pk] = time.monotonic() + STAND_ASIDE_SECONDS

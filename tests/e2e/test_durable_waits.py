@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from mcp_bridge.models import Poll, Wait
 from mcp_bridge.server.tasks import EXTENSION
-from mcp_bridge.waits import broker
+from mcp_bridge.waits import broker, rows
 from tests.support.servers import until
 from tests.support.waits import Wire, fall_due, has_looked, poll_again, text_of
 
@@ -79,7 +79,7 @@ def test_worker_finishes_a_task_whose_server_was_killed(spawnable, redis, start,
     start("worker")
     server = Wire(start("ado_mcp"))
     handle = server.ask("tools/call", **waiting_for)["taskId"]
-    assert taken_over()
+    until(taken_over)
 
     server.process.kill()
     running.finish()
@@ -90,14 +90,23 @@ def test_worker_finishes_a_task_whose_server_was_killed(spawnable, redis, start,
     assert endings() == ["worker"]
 
 
-def test_caller_takes_over_from_a_killed_worker(spawnable, redis, start, running, waiting_for, endings):
+def test_caller_takes_over_from_a_worker_killed_in_mid_poll(spawnable, redis, start, running, waiting_for, endings):
     worker, server = start("worker"), Wire(start("ado_mcp"), tasks=False)
     request = server.send("tools/call", **waiting_for)
-    assert taken_over()
+    until(taken_over)
 
-    worker.kill()
+    def die_before_reading(answer):
+        worker.kill()
+        worker.wait()
+        return answer
+
+    spawnable.inject(r"GET .*/builds/\d+\?", die_before_reading)
     running.finish()
     fall_due()
+    until(lambda: worker.returncode)
+    lost = Poll.objects.get()
+    assert lost.round > lost.state_round and lost.held_until > timezone.now() and Wait.objects.get().is_open
+    rows.change(Poll.objects.all(), held_until=timezone.now())  # As if the lease had run out.
 
     assert text_of(server.reply(request))["run"]["result"] == "succeeded"
     assert endings() == ["ado-mcp"]
@@ -106,7 +115,7 @@ def test_caller_takes_over_from_a_killed_worker(spawnable, redis, start, running
 def test_wait_outlasts_a_killed_redis_and_the_worker_comes_back(spawnable, redis, start, running, waiting_for, endings):
     worker, server = start("worker"), Wire(start("ado_mcp"), tasks=False)
     request = server.send("tools/call", **waiting_for)
-    assert taken_over()
+    until(taken_over)
 
     redis.kill()
     assert poll_again().polled_by.startswith("ado-mcp")

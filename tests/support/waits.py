@@ -69,7 +69,8 @@ def has_looked(wait):
 def fall_due():
     """As if the interval had passed."""
     rows.change(Poll.objects.all(), due=timezone.now())
-    broker.announce(broker.CHANGED, Poll.objects.values_list("pk", flat=True))
+    for channel in (broker.DUE, broker.CHANGED):
+        broker.announce(channel, Poll.objects.values_list("pk", flat=True))
 
 
 def poll_again():

@@ -1,5 +1,7 @@
+import asyncio
 import json
 from datetime import timedelta
+from unittest.mock import Mock
 
 import pytest
 from django.utils import timezone
@@ -8,6 +10,7 @@ from mcp_bridge.models import Poll, Wait
 from mcp_bridge.remote import cache
 from mcp_bridge.sandbox.wire import Outgoing
 from mcp_bridge.threads import each
+from mcp_bridge.tools.dispatch import dispatch
 from mcp_bridge.waits import handles, polling, rows, waiting
 from mcp_bridge.waits.held import rebuild
 from mcp_bridge.waits.lookout import lookout
@@ -16,6 +19,13 @@ from tests.support.servers import until
 from tests.support.waits import fall_due
 
 POLL = r"GET .*/builds/\d+\?"
+
+
+@pytest.fixture(autouse=True)
+def brisk(monkeypatch):
+    """The same steps, without the pauses between them."""
+    monkeypatch.setattr("mcp_bridge.waits.lookout.GLANCE_SECONDS", 0.05)
+    monkeypatch.setattr(polling, "LEAST_GAP", timedelta(seconds=0.05))
 
 
 @pytest.fixture
@@ -120,6 +130,24 @@ def test_outage_at_the_start_or_during_the_report_delays_it_too(wait, running, s
     assert call.answer["run"]["result"] == "succeeded"
 
 
+def test_patient_caller_sits_out_a_long_outage_at_the_start_and_is_told_why(call, running, sandbox, monkeypatch):
+    for name in ("IMPATIENT_SECONDS", "START_AGAIN_SECONDS", "PROGRESS_SECONDS"):
+        monkeypatch.setattr(waiting, name, 0.01)
+    told = []
+
+    async def progress(done, total, message):
+        told.append(message)
+
+    running.finish()
+    sandbox.inject("connectionData", Outgoing(503, {"message": "Down for maintenance"}), times=12)
+    asked = {"run_id": running.data["id"]}
+    assert asyncio.run(dispatch(call.service, "wait_for_pipeline_run", asked, call.caller)).failed
+    call.caller.patient, call.caller.progress = True, progress
+
+    assert call("wait_for_pipeline_run", **asked)["run"]["result"] == "succeeded"
+    assert any("Down for maintenance" in message for message in told)
+
+
 def test_time_running_out_in_an_outage_gives_the_last_state_and_the_cause(wait, sandbox, monkeypatch):
     monkeypatch.setattr("mcp_bridge.waits.lookout.LAST_POLL", timedelta(seconds=1))
     call = wait(timeout_seconds=2)
@@ -151,6 +179,33 @@ def test_cancelled_wait_stops_and_leaves_its_neighbour_polling(wait, running):
 
     assert staying.answer["run"]["result"] == "succeeded"
     assert Wait.objects.get(pk=cancelled.pk).result == ""
+
+
+def test_cancel_that_the_database_missed_does_not_hold_up_its_neighbour(wait, running, monkeypatch):
+    leaving, staying = wait(), wait()
+    missed = []
+    with monkeypatch.context() as outage:
+        outage.setattr(rows, "end", lambda wait, status: missed.append(wait))
+        leaving.cancel()
+        until(lambda: missed)
+    running.finish()
+    fall_due()
+
+    assert staying.answer["run"]["result"] == "succeeded"
+    Wait.objects.update(wanted_until=timezone.now())
+    fall_due()
+    until(lambda: not lookout.follows(missed[0]))
+
+
+def test_caller_that_was_asleep_polls_at_once_for_the_hints_it_missed(wait, running, monkeypatch):
+    monkeypatch.setattr("mcp_bridge.waits.lookout.HEARTBEAT", timedelta(0))
+    monkeypatch.setattr(lookout, "_next_heartbeat", timezone.now())
+    call = wait()
+    running.finish()
+
+    Wait.objects.update(wanted_until=timezone.now())
+
+    assert call.answer["run"]["result"] == "succeeded"
 
 
 def test_task_that_nobody_asks_for_is_let_go_until_somebody_does(wait, call, running):
@@ -232,8 +287,12 @@ def test_worker_of_another_identity_does_not_poll(orphan, sandbox, worker):
     assert not Poll.objects.get().adopted
 
 
-def test_worker_whose_own_sign_in_dies_hands_the_wait_back(orphan, sandbox, worker):
-    sandbox.inject(POLL, Outgoing(401, {"message": "Expired"}))
+@pytest.mark.parametrize("cause", ["sign-in", "bug"])
+def test_worker_whose_own_poll_fails_hands_the_wait_back(orphan, sandbox, worker, monkeypatch, cause):
+    if cause == "sign-in":
+        sandbox.inject(POLL, Outgoing(401, {"message": "Expired"}))
+    else:
+        monkeypatch.setattr(polling, "check_identity", Mock(side_effect=KeyError("id")))
 
     worker.tick()
     worker.tick()
