@@ -20,7 +20,7 @@ HOST_OF_AREA = {
     "testresults": "vstmr",
     "packaging": "feeds",
 }
-_USUAL_PORTS = {"http": 80, "https": 443}
+USUAL_PORTS = {"http": 80, "https": 443}
 _REPOSITORY = re.compile(r"/_(?:git|ssh)/(?:_(?:optimized|full)/)?([^/]+)", re.IGNORECASE)
 # The host may be an alias from the user's SSH configuration, so only the path tells.
 _CLOUD_SSH = re.compile(r"(?:ssh://[^/]+/|[^/:]+:)v3/([^/]+)/([^/]+)/([^/]+?)/?")
@@ -40,7 +40,7 @@ class Organization:
         host, segments = address.hostname or "", _before_the_page(address)
         if host.endswith(OLD_CLOUD):
             host, segments = CLOUD, [host.partition(".")[0]]
-        if address.scheme not in _USUAL_PORTS or not host or not segments:
+        if address.scheme not in USUAL_PORTS or not host or not segments:
             shown = without_login(text)[:200]
             raise ToolError(
                 f"{shown!r} is not an organization's address, such as https://dev.azure.com/contoso "
@@ -48,7 +48,7 @@ class Organization:
             )
         if f".{host}".endswith(f".{CLOUD}"):
             return cls(segments[0], f"https://{CLOUD}/{quote(segments[0], safe='')}")
-        port = f":{address.port}" if address.port not in (None, _USUAL_PORTS[address.scheme]) else ""
+        port = f":{address.port}" if address.port not in (None, USUAL_PORTS[address.scheme]) else ""
         stated = address.path.rstrip("/").lower().endswith("/_apis")
         own = segments if stated else segments[: _collection_depth(segments)]
         path = "/".join(quote(segment, safe="") for segment in own)
@@ -129,7 +129,7 @@ def _collection_depth(segments: list[str]) -> int:
 def _holds(organization: Organization, address: SplitResult) -> bool:
     own = urlsplit(organization.url)
     path = [segment.casefold() for segment in _before_the_page(own)]
-    ports = {one.port or _USUAL_PORTS.get(one.scheme) for one in (own, address)}
+    ports = {one.port or USUAL_PORTS.get(one.scheme) for one in (own, address)}
     same_door = address.scheme == "ssh" or (address.scheme == own.scheme and len(ports) == 1)
     leading = [segment.casefold() for segment in _before_the_page(address)[: len(path)]]
     return same_door and address.hostname == own.hostname and leading == path

@@ -19,6 +19,14 @@ def display_name(person: Any) -> str | None:
     return str(person).partition(" <")[0] if person else None
 
 
+def is_partly_called(person: Json | None, text: str) -> bool:
+    return text.casefold() in f"{display_name(person)} {(person or {}).get('uniqueName') or ''}".casefold()
+
+
+def is_me(wanted: str) -> bool:
+    return wanted.casefold() in ("me", "@me")
+
+
 def search_people(ado: Ado, wanted: str) -> list[Identity]:
     return list(map(_identity, _search(ado, wanted)))
 
@@ -37,7 +45,7 @@ def team_members(ado: Ado, project: str, team_id: str) -> list[Json]:
 
 def find_person(ado: Ado, wanted: str, project: str | None = None) -> Identity:
     """`me`, an id, an address or a name. A write needs the whole name."""
-    if wanted.casefold() in ("me", "@me"):
+    if is_me(wanted):
         return ado.identity()
     rows = _search(ado, wanted)
     found = list(map(_identity, rows)) or _among_teammates(ado, wanted, project)

@@ -5,12 +5,13 @@ import re
 from dataclasses import dataclass
 from typing import Annotated, TypedDict
 
+from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
 from mcp_bridge.remote.redaction import redact_text
 from mcp_bridge.tools.arguments import Options
 from mcp_bridge.tools.parameters import Arg
-from mcp_bridge.tools.rendering import to_json
-from mcp_bridge.tools.results import Kept, clip
+from mcp_bridge.tools.rendering import fitting, to_json
+from mcp_bridge.tools.results import Kept, Page, clip
 
 MAX_FILE_BYTES = 20_000_000
 MAX_WINDOW_BYTES = 50_000  # With the rest of the result, it still fits what a client takes.
@@ -49,6 +50,14 @@ class Lines(Options):
             truncated=shown != lines,
             nextLine=following if following <= len(lines) else None,
         )
+
+
+def page_by_line(key: str, rows: list[Json], start_line: int, max_lines: int) -> Page[Json]:
+    """For a tool that reads text, when it has a list to show instead. Each row counts as a line."""
+    rest = rows[start_line - 1 :]
+    page = Page(key, rest, count := len(fitting(rest[:max_lines], MAX_WINDOW_BYTES)))
+    page["nextLine"] = start_line + count if page["hasMore"] else None
+    return page
 
 
 def masked_lines(text: str) -> list[str]:

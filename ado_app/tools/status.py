@@ -5,6 +5,7 @@ from typing import TypedDict
 
 from ado_app import versions
 from ado_app.client import Ado
+from ado_app.profiles import SECRET_VARIABLES
 from mcp_bridge import Json
 from mcp_bridge.env import raw_setting
 from mcp_bridge.errors import ToolError
@@ -15,7 +16,7 @@ from mcp_bridge.tools.declaration import tool
 from mcp_bridge.tools.results import Kept
 from mcp_bridge.writes.gates import Gates
 
-PAT_VARIABLE = "AZURE_DEVOPS_PAT"
+PAT_VARIABLE = SECRET_VARIABLES[Auth.PAT]
 
 
 class Status(TypedDict, total=False):

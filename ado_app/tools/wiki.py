@@ -54,6 +54,11 @@ class Wiki:
         version = {"versionDescriptor.version": self.branch, "versionDescriptor.versionType": self.branch and "branch"}
         return Request(method, self.project.url("wiki/wikis/{}/pages", self.found["id"]), {**query, **version})
 
+    def fetch(self, page: str, **query: object) -> Reply:
+        """By id or path."""
+        id, path = (int(page), None) if page.isdecimal() else (None, _rooted(page))
+        return self.project.ado.send(self.request("GET", id, path=path, **query))
+
     def describe(self, reply: Reply) -> WikiPage:
         page = reply.json()
         link = page_url(self.project, self.found["name"], page["path"])
@@ -95,8 +100,7 @@ def read_wiki_page(
 ) -> WikiPage:
     """Read a wiki page's Markdown, and the version that save_wiki_page needs."""
     found = Wiki.called(ado.project(project), wiki, branch)
-    id, path = (int(page), None) if page.isdecimal() else (None, _rooted(page))
-    reply = ado.send(found.request("GET", id, path=path, includeContent=True))
+    reply = found.fetch(page, includeContent=True)
     return {**found.describe(reply), **lines.of(reply.json().get("content") or "")}
 
 
@@ -183,7 +187,7 @@ def _version(reply: Reply) -> str:
 
 def _current(wiki: Wiki, path: str) -> Reply | None:
     try:
-        return wiki.project.ado.send(wiki.request("GET", path=path, includeContent=True))
+        return wiki.fetch(path, includeContent=True)
     except ServiceError as error:
         if error.code != "WikiPageNotFoundException":
             raise

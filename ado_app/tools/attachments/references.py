@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Annotated
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from ado_app.addresses import OLD_CLOUD, Organization
+from ado_app.addresses import OLD_CLOUD, USUAL_PORTS, Organization
 from ado_app.client import Ado
 from ado_app.places import GUID
 from mcp_bridge.downloads import safe_name
@@ -15,7 +15,6 @@ from mcp_bridge.errors import ToolError
 from mcp_bridge.remote.messages import Request
 from mcp_bridge.tools.parameters import Arg
 
-PORTS = {"http": 80, "https": 443}
 ROUTE = "/_apis/wit/attachments/"
 
 # Up to two segments, for an old collection name and a project, may come before the route.
@@ -64,7 +63,7 @@ def parse_url(organization: Organization, text: str) -> Reference | None:
         return None
     if address.scheme not in ("", home.scheme) or (address.scheme and not host) or "@" in address.netloc:
         return None
-    if address.netloc and (port or PORTS[home.scheme]) != (home.port or PORTS[home.scheme]):
+    if address.netloc and (port or USUAL_PORTS[home.scheme]) != (home.port or USUAL_PORTS[home.scheme]):
         return None
     roots = {home.hostname if address.netloc else None: unquote(home.path)}
     if organization.in_cloud:

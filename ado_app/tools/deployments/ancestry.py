@@ -4,17 +4,13 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, compress
 
 from ado_app.places import Repo
-from ado_app.tools.repos.versions import version_query
+from ado_app.tools.repos.versions import merge_bases, pull_requests_with, version_query
 from mcp_bridge import Json
-from mcp_bridge.remote.client import rows_of
 from mcp_bridge.threads import each
 
 
 def descends_from(repo: Repo, commit: str, ancestor: str) -> bool:
-    if commit == ancestor:
-        return True
-    bases = repo.project.ado.rows(repo.url("commits/{}/mergebases", commit), {"otherCommitId": ancestor})
-    return any(base["commitId"] == ancestor for base in bases)
+    return commit == ancestor or ancestor in merge_bases(repo, commit, ancestor)
 
 
 def compare(repo: Repo, commit: str, branch: str) -> tuple[int, str]:
@@ -40,10 +36,7 @@ def merges_of(repo: Repo, commit: str, candidates: Sequence[str] = ()) -> list[J
 
     That the service finds a squashed commit is not documented, so those that made `candidates` are tried too.
     """
-    queries = [{"type": "commit", "items": [commit]}]
-    queries += [{"type": "lastMergeCommit", "items": candidates}] if candidates else []
-    results = rows_of(repo.project.ado.post(repo.url("pullrequestquery"), {"queries": queries}), "results")
-    found = {row["pullRequestId"]: row for result in results for rows in result.values() for row in rows}
-    merged = [row for row in found.values() if row["status"] == "completed" and row.get("lastMergeCommit")]
+    found = pull_requests_with(repo, commit, candidates)
+    merged = [row for row in found if row["status"] == "completed" and row.get("lastMergeCommit")]
     held = each(lambda row: descends_from(repo, row["lastMergeSourceCommit"]["commitId"], commit), merged)
     return list(compress(merged, held))

@@ -9,7 +9,7 @@ from ado_app.tools.deployments.ancestry import commits_between, descends_from, m
 from ado_app.tools.deployments.findings import Finding, Verdict
 from ado_app.tools.deployments.sources import Source
 from ado_app.tools.pull_requests.shapes import Found
-from ado_app.tools.repos.versions import ID_LENGTH, starting_with
+from ado_app.tools.repos.versions import ID_LENGTH, fetch_commit, starting_with, whole_message
 from mcp_bridge import Json
 from mcp_bridge.errors import ServiceError, ToolError
 from mcp_bridge.threads import each
@@ -107,7 +107,7 @@ class GitChange:
         state = {"": f"is not an ancestor of {deployed[:8]}", "abandoned": "is abandoned"}
         said = f"{self.label}{as_what} {state.get(self.state, 'is not merged yet')}"
         apart, more = take(commits_between(repo, self.merged_as or self.commit, deployed), MAX_SEARCHED_FOR_COPY)
-        copies = compress(apart, each(lambda commit: self._is_copied_by(_whole_message(repo, commit)), apart))
+        copies = compress(apart, each(lambda commit: self._is_copied_by(whole_message(repo, commit)), apart))
         if copy := next(copies, None):
             return Finding(Verdict.UNKNOWN, f"{said}, but the deployed {copy['commitId'][:8]} may be a copy of it.")
         if apart and not self.state:
@@ -151,22 +151,11 @@ def _find(repo: Repo, commit: str) -> tuple[str, str] | None:
     if len(ids) > 1:
         raise ToolError(f"{commit} is the start of more than one commit in {repo.name}. Give the whole id.")
     try:
-        return (
-            (ids[0], repo.project.ado.get(repo.url("commits/{}", ids[0]))["comment"].partition("\n")[0])
-            if ids
-            else None
-        )
+        return (ids[0], fetch_commit(repo, ids[0])["comment"].partition("\n")[0]) if ids else None
     except ServiceError as error:
         if error.status != 404 or "Repository" in error.code:
             raise
         return None
-
-
-def _whole_message(repo: Repo, commit: Json) -> str:
-    whole = (
-        repo.project.ado.get(repo.url("commits/{}", commit["commitId"])) if commit.get("commentTruncated") else commit
-    )
-    return whole.get("comment") or ""
 
 
 def _plain(text: str) -> str:

@@ -9,7 +9,7 @@ from typing import Literal
 
 from ado_app.branches import full_ref
 from ado_app.places import Project
-from ado_app.tools.pipelines.reading import fetch_build
+from ado_app.tools.pipelines.shapes import fetch_build
 from ado_app.tools.pipelines.timeline import FAILED, Timeline
 from mcp_bridge import Json
 from mcp_bridge.errors import ServiceError

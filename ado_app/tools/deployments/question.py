@@ -13,6 +13,7 @@ from ado_app.tools.deployments.tfvc_changes import TfvcChange
 from ado_app.tools.pull_requests.shapes import Found
 from ado_app.tools.repos.versions import COMMIT_ID
 from ado_app.tools.tfvc.changesets import ChangesetId
+from ado_app.tools.work_items.fields import CHILD
 from ado_app.tools.work_items.reading import fetch_item, fetch_items
 from ado_app.tools.work_items.shapes import relation
 from mcp_bridge import Json
@@ -23,7 +24,6 @@ from mcp_bridge.tools.parameters import Arg
 
 MAX_ITEMS = 50
 MAX_CHANGES = 50
-CHILD = "System.LinkTypes.Hierarchy-Forward"
 
 
 @dataclass(frozen=True)

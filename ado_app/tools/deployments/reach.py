@@ -1,8 +1,9 @@
 """Where a run of a pipeline can deploy, by itself or through what it sets off, for gate rules."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
+from typing import TypeVar
 
 from django.db.models import Q
 
@@ -19,6 +20,8 @@ from mcp_bridge.threads import each, together
 from mcp_bridge.writes.gates import OrAnyOther
 from mcp_bridge.writes.plan import UNKNOWN, Scope
 
+T = TypeVar("T")
+
 RECORDS_READ = 500
 
 ANYWHERE: list[Scope] = [{"environment": UNKNOWN}]
@@ -29,17 +32,14 @@ def reach_scopes(project: Project, definition: Json, run: Json) -> list[Scope]:
     guards_a_place = ~Q(mode=Mode.OPEN) & ~Q(pipeline="", project="")
     if not GateRule.objects.filter(~Q(environment="") | guards_a_place).exists():  # It could change no verdict.
         return ANYWHERE
-    try:
-        return _reach(project, definition, run)
-    except Cancelled:
-        raise
-    except ToolError as error:
-        _warn(error)
-        return [{"environment": UNKNOWN, "pipeline": OrAnyOther([definition["name"], definition["id"]])}]
+    unknown: list[Scope] = [{"environment": UNKNOWN, "pipeline": OrAnyOther([definition["name"], definition["id"]])}]
+    return _if_readable(lambda: _reach(project, definition, run)) or unknown
 
 
 def _reach(project: Project, definition: Json, run: Json) -> list[Scope]:
-    followers, environments = together(lambda: pipelines_set_off(project, definition), lambda: _environments(project))
+    followers, environments = together(
+        lambda: pipelines_set_off(project, definition), lambda: _if_readable(lambda: _Environments(project))
+    )
 
     def of(pipeline: Json) -> list[Scope]:
         named, releases = together(
@@ -63,9 +63,9 @@ def _named_in_yaml(project: Project, pipeline: Json, run: Json) -> list[str] | N
         return None
 
 
-def _environments(project: Project) -> "_Environments | None":
+def _if_readable(read: Callable[[], T]) -> T | None:
     try:
-        return _Environments(project)
+        return read()
     except Cancelled:
         raise
     except ToolError as error:

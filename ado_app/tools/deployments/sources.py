@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from ado_app.branches import short_ref
 from ado_app.places import Project, Repo
 from ado_app.tools.deployments.history import Deployment
-from ado_app.tools.pipelines.reading import fetch_build
-from ado_app.tools.pipelines.shapes import run_row
+from ado_app.tools.pipelines.shapes import fetch_build, run_row
 from ado_app.tools.releases import shapes
 from mcp_bridge import Json
 from mcp_bridge.errors import ServiceError

@@ -9,6 +9,7 @@ from ado_app.models.deployments import MAX_PATHS
 from ado_app.tools.deployments.findings import Finding, Verdict
 from ado_app.tools.deployments.sources import Source
 from ado_app.tools.pipelines.definitions import mappings_of
+from ado_app.tools.pipelines.shapes import fetch_pipeline
 from ado_app.tools.tfvc.changesets import changesets_under
 from mcp_bridge import Json
 from mcp_bridge.threads import each
@@ -26,8 +27,7 @@ class Workspace:
         """The map's paths, or else the mappings that the build was made with."""
         if paths:
             return cls(paths, [])
-        url = source.project.url("build/definitions/{}", source.pipeline)
-        mappings = mappings_of(source.project.ado.get(url, {"revision": source.revision}))
+        mappings = mappings_of(fetch_pipeline(source.project, source.pipeline, source.revision))
         mapped, cloaked = ([m["serverPath"] for m in mappings if m["cloaked"] == wanted] for wanted in (False, True))
         return cls(mapped, cloaked)
 

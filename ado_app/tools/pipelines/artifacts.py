@@ -5,8 +5,7 @@ from typing import TypedDict
 from ado_app.client import Ado
 from ado_app.places import Project
 from ado_app.tools.arguments import ProjectName, RunId
-from ado_app.tools.pipelines.reading import fetch_build
-from ado_app.tools.pipelines.shapes import artifact_size
+from ado_app.tools.pipelines.shapes import artifact_size, fetch_build
 from mcp_bridge import downloads
 from mcp_bridge.errors import ToolError
 from mcp_bridge.remote.messages import Request

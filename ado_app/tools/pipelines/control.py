@@ -5,9 +5,8 @@ from ado_app.branches import short_ref
 from ado_app.client import Ado
 from ado_app.places import Project
 from ado_app.tools.arguments import ProjectName, RunId
-from ado_app.tools.pipelines.reading import fetch_build, is_finished
 from ado_app.tools.pipelines.running import run_scopes
-from ado_app.tools.pipelines.shapes import Run, run_row, run_url
+from ado_app.tools.pipelines.shapes import Run, fetch_build, fetch_pipeline, is_finished, run_row, run_url
 from ado_app.tools.pipelines.timeline import FAILED, Timeline
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
@@ -34,7 +33,7 @@ class ExistingRun:
     @classmethod
     def fetch(cls, project: Project, run_id: int) -> "ExistingRun":
         build, timeline = together(lambda: fetch_build(project, run_id), lambda: Timeline.fetch(project, run_id))
-        definition = project.ado.get(project.url("build/definitions/{}", build["definition"]["id"]))
+        definition = fetch_pipeline(project, build["definition"]["id"])
         # The pipeline may have moved to another repository since this run began.
         as_run = {**definition, "repository": {**(definition.get("repository") or {}), **build.get("repository", {})}}
         own = {"refName": build.get("sourceBranch"), "version": build.get("sourceVersion")}

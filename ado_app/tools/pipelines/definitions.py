@@ -9,8 +9,9 @@ from ado_app.people import display_name
 from ado_app.places import Project
 from ado_app.tools import definitions as shared
 from ado_app.tools.arguments import PipelineName, ProjectName
+from ado_app.tools.boards.days import WEEKDAYS
 from ado_app.tools.definitions import MatchLimit, Setting, Variable
-from ado_app.tools.pipelines.shapes import pipeline_id
+from ado_app.tools.pipelines.shapes import fetch_pipeline, pipeline_id, pipeline_url
 from mcp_bridge import Json
 from mcp_bridge.errors import ServiceError, Unavailable
 from mcp_bridge.text.patterns import Pattern
@@ -21,7 +22,6 @@ from mcp_bridge.tools.results import Page, take, unless
 
 MAX_SCANNED = 500
 MAX_REVISIONS = 50
-DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 KINDS = {"variables": "variable", "task_inputs": "taskInput", "mappings": "mapping", "tasks": "task"}
 
 
@@ -60,7 +60,7 @@ def get_build_definition(
     place = ado.project(project)
     id = pipeline_id(place, definition)
     found, history = together(
-        lambda: ado.get(place.url("build/definitions/{}", id), {"revision": revision}),
+        lambda: fetch_pipeline(place, id, revision),
         lambda: ado.rows(place.url("build/definitions/{}/revisions", id)) if include_revisions else [],
     )
     revisions, more = take(sorted(history, key=lambda row: -row["revision"]), MAX_REVISIONS)
@@ -85,7 +85,7 @@ def get_build_definition(
         phases=[_phase(phase, tasks, include_steps) for phase in _phases(found)],
         revisions=[_revision(row) for row in revisions],
         moreRevisions=more,
-        webUrl=place.web_url("_build?definitionId={}", id),
+        webUrl=pipeline_url(place, id),
     )
 
 
@@ -179,7 +179,7 @@ def _trigger(trigger: Json) -> Json:
 
 def _days(days: int | str | None) -> str | None:
     """The service sends words, or a bit for each day."""
-    return ", ".join(day for bit, day in enumerate(DAYS) if days >> bit & 1) if isinstance(days, int) else days
+    return ", ".join(day for bit, day in enumerate(WEEKDAYS) if days >> bit & 1) if isinstance(days, int) else days
 
 
 def _revision(row: Json) -> Json:

@@ -2,6 +2,7 @@ from typing import Annotated
 
 from ado_app.client import Ado
 from ado_app.tools.arguments import ProjectName, RunId
+from ado_app.tools.files import MAX_WINDOW_BYTES, page_by_line
 from ado_app.tools.pipelines import logs
 from ado_app.tools.pipelines.timeline import Record, Timeline
 from mcp_bridge import Json
@@ -13,13 +14,12 @@ from mcp_bridge.tools.declaration import tool
 from mcp_bridge.tools.names import listed
 from mcp_bridge.tools.parameters import Arg
 from mcp_bridge.tools.rendering import fitting
-from mcp_bridge.tools.results import Kept, Page, unless
+from mcp_bridge.tools.results import Kept, unless
 
 LineCount = Annotated[int, Arg(low=1, high=2000)]
 
 USUAL_LINES = 100
 BYTES_A_LINE = 90  # The page's allowance for each line asked for.
-MOST_BYTES = 50_000
 
 
 @tool("pipelines", "everyday")
@@ -50,7 +50,7 @@ def read_pipeline_log(
         raise ToolError(f"{step} has no log yet. A step's log is stored when it ends.")
 
     url, total = place.url("build/builds/{}/logs/{}", run_id, log_id), counts.get(log_id)
-    room = min(max(tail or max_lines, USUAL_LINES) * BYTES_A_LINE, MOST_BYTES)
+    room = min(max(tail or max_lines, USUAL_LINES) * BYTES_A_LINE, MAX_WINDOW_BYTES)
     which = {"logId": log_id, "step": assumed and assumed.label}
     if pattern:
         return {**which, **logs.grep(ado, url, pattern, context=context_lines, start=start_line, room=room)}
@@ -82,7 +82,6 @@ def _only_failure(timeline: Timeline) -> Record:
 
 
 def _listing(timeline: Timeline, counts: dict[int | None, int], start: int, limit: int) -> Json:
-    """Each log counts as a line."""
     rows = [
         {
             "logId": step.log_id,
@@ -94,6 +93,4 @@ def _listing(timeline: Timeline, counts: dict[int | None, int], start: int, limi
         for step in timeline.steps
         if step.log_id
     ]
-    limit = len(fitting(rows[start - 1 :][:limit], MOST_BYTES))
-    page = Page("logs", rows[start - 1 :], limit).sharing("stage")
-    return {**page, "nextLine": start + limit if page["hasMore"] else None}
+    return page_by_line("logs", rows, start, limit).sharing("stage")

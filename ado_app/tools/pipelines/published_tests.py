@@ -5,7 +5,7 @@ from typing import Literal, TypedDict
 from ado_app.client import Ado
 from ado_app.places import Project
 from ado_app.tools.arguments import ProjectName, RunId
-from ado_app.tools.pipelines.shapes import Run
+from ado_app.tools.pipelines.shapes import Run, fetch_build
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
 from mcp_bridge.threads import each, together
@@ -51,7 +51,7 @@ def get_test_results(
     """Read a run's test totals, then each test with its error and stack."""
     place = ado.project(project)
     # The service lists no tests for a run that does not exist, which would read as "nothing failed".
-    _, runs = together(lambda: ado.get(place.url("build/builds/{}", run_id)), lambda: _test_runs(place, run_id))
+    _, runs = together(lambda: fetch_build(place, run_id), lambda: _test_runs(place, run_id))
     if not runs:
         return {"total": 0, "note": "This run published no test results."}
     rows = [_row(result, body_limit) for result in _results(place, runs, outcome, skip + limit + 1)[skip:]]

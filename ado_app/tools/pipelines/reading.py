@@ -9,7 +9,7 @@ from ado_app.places import Project
 from ado_app.tools.arguments import PipelineName, ProjectName, RunId
 from ado_app.tools.pipelines import error_context, logs
 from ado_app.tools.pipelines.published_tests import failed_tests
-from ado_app.tools.pipelines.shapes import Run, artifact_size, pipeline_id, run_row, run_url
+from ado_app.tools.pipelines.shapes import Run, artifact_size, fetch_build, is_finished, pipeline_id, run_row, run_url
 from ado_app.tools.pipelines.timeline import Record, Timeline
 from mcp_bridge import Json
 from mcp_bridge.errors import ServiceError, ToolError
@@ -34,6 +34,10 @@ class FailureDetail(Options):
     log_tail_lines: Annotated[int, Arg(low=0, high=500)] = 40
     max_failed: Annotated[int, Arg(low=1, high=50)] = 5
     max_errors: Annotated[int, Arg(low=1, high=50)] = 5
+
+    def shown_errors(self, errors: list[str]) -> Json:
+        first, more = take(dict.fromkeys(errors), self.max_errors)
+        return {"errors": [clip(error, MAX_ERROR_LENGTH) for error in first], "moreErrors": more}
 
 
 @dataclass(frozen=True)
@@ -100,14 +104,6 @@ def wait_for_pipeline_run(
         pace,
         topics=[topics.topic(topics.RUN, run_id)],
     )
-
-
-def is_finished(build: Json) -> bool:
-    return bool(build["status"] == "completed")
-
-
-def fetch_build(project: Project, run_id: int) -> Json:
-    return dict(project.ado.get(project.url("build/builds/{}", run_id)))
 
 
 def _latest_build(project: Project, pipeline: str) -> Json:
@@ -186,14 +182,12 @@ def _steps(project: Project, run_id: int, wanted: RunDetail) -> Run:
 
 
 def _failure(record: Record, wanted: FailureDetail) -> Json:
-    errors, more = take(dict.fromkeys(record.errors), wanted.max_errors)
     return {
         "stage": record.stage,
         "job": record.job,
         "task": record.name if record.data.get("type") == "Task" else None,
         "result": record.data["result"],
-        "errors": [clip(error, MAX_ERROR_LENGTH) for error in errors],
-        "moreErrors": more,
+        **wanted.shown_errors(record.errors),
     }
 
 

@@ -9,8 +9,7 @@ from ado_app.tools.api_request.masking import mask
 from ado_app.tools.arguments import PipelineName, ProjectName
 from ado_app.tools.deployments.reach import reach_scopes
 from ado_app.tools.pipelines.expanded import expanded_yaml, is_yaml
-from ado_app.tools.pipelines.reading import fetch_build
-from ado_app.tools.pipelines.shapes import Run, pipeline_id, run_row, run_url
+from ado_app.tools.pipelines.shapes import Run, fetch_build, fetch_pipeline, pipeline_id, pipeline_url, run_row, run_url
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
 from mcp_bridge.remote.messages import Reply, Request
@@ -41,7 +40,7 @@ def run_pipeline(
     if "self" in map(str.casefold, repositories := (resources or {}).get("repositories") or {}):
         raise ToolError("Choose the pipeline's own branch with `branch`, not through resources.")
     place = ado.project(project)
-    definition = ado.get(place.url("build/definitions/{}", pipeline_id(place, pipeline)))
+    definition = fetch_pipeline(place, pipeline_id(place, pipeline))
     id, ref = definition["id"], full_ref(branch or (definition.get("repository") or {}).get("defaultBranch"))
     inputs, values = _as_text(parameters), _as_text(variables)
     run = {
@@ -78,7 +77,7 @@ def run_pipeline(
         Target(
             f"Pipeline {definition['name']} in {place.name}",
             scopes,
-            place.web_url("_build?definitionId={}", id),
+            pipeline_url(place, id),
         ),
         [Change(name, None, value) for name, value in _given(said).items()],
         [Step(request)],

@@ -7,7 +7,7 @@ from ado_app.client import Ado
 from ado_app.places import Project, Repo
 from ado_app.tools.arguments import PipelineName, ProjectName, RepoName
 from ado_app.tools.pipelines.running import run_scopes
-from ado_app.tools.pipelines.shapes import all_pipelines, pipeline_id
+from ado_app.tools.pipelines.shapes import all_pipelines, pipeline_id, pipeline_url
 from ado_app.tools.repos.versions import default_branch, rooted
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
@@ -99,7 +99,7 @@ def _update(project: Project, wanted: str, settings: Settings) -> Plan[Json]:
         Target(
             f"Pipeline {old['id']} in {project.name}",
             [*scopes, *afterwards],
-            _web_url(project, old),
+            pipeline_url(project, old["id"]),
             old["name"],
             moves=[(_scope(project, old), _scope(project, new))],
         ),
@@ -142,8 +142,4 @@ def _described(definition: Json) -> Json:
 def _saved(project: Project, definition: Json) -> Json:
     name, folder, repo, yaml_file = _described(definition).values()
     place = {"folder": unless(ROOT, folder), "repo": repo, "yamlFile": yaml_file}
-    return {"id": definition["id"], "name": name, **place, "webUrl": _web_url(project, definition)}
-
-
-def _web_url(project: Project, definition: Json) -> str:
-    return project.web_url("_build?definitionId={}", definition["id"])
+    return {"id": definition["id"], "name": name, **place, "webUrl": pipeline_url(project, definition["id"])}

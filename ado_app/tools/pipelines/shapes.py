@@ -1,4 +1,4 @@
-"""Pipelines and their runs as results."""
+"""Finding pipelines and their runs, and showing them as results."""
 
 from collections.abc import Iterator
 from typing import TypedDict
@@ -55,6 +55,22 @@ def pipeline_id(project: Project, wanted: str) -> int:
     if wanted.isdecimal():
         return int(wanted)
     return int(project.ado.resolve("pipeline", wanted, lambda: all_pipelines(project), within=project.name)["id"])
+
+
+def fetch_pipeline(project: Project, id: int | None, revision: int | None = None) -> Json:
+    return dict(project.ado.get(project.url("build/definitions/{}", id), {"revision": revision}))
+
+
+def is_finished(build: Json) -> bool:
+    return bool(build["status"] == "completed")
+
+
+def fetch_build(project: Project, run_id: int) -> Json:
+    return dict(project.ado.get(project.url("build/builds/{}", run_id)))
+
+
+def pipeline_url(project: Project, id: int) -> str:
+    return project.web_url("_build?definitionId={}", id)
 
 
 def run_url(project: Project, run_id: int) -> str:

@@ -4,14 +4,14 @@ from typing import Annotated, Literal
 
 from ado_app.branches import full_ref
 from ado_app.client import Ado
-from ado_app.people import display_name, find_person
+from ado_app.people import find_person, is_partly_called
 from ado_app.places import Repo
 from ado_app.tools.arguments import ProjectName, RepoName
 from ado_app.tools.pull_requests import shapes
 from ado_app.tools.pull_requests.shapes import PullRequest
+from ado_app.tools.repos.versions import pull_requests_with
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
-from mcp_bridge.remote.client import rows_of
 from mcp_bridge.tools.arguments import Count, Limit, Name
 from mcp_bridge.tools.declaration import tool
 from mcp_bridge.tools.parameters import Arg
@@ -53,7 +53,11 @@ def list_pull_requests(
         url = repository.url("pullrequests") if repository else place.url("git/pullrequests")
         query = {f"searchCriteria.{name}": value for name, value in criteria.items()}
         found = (row for row in ado.by_skip(url, query, size=101 if author else min(skip + limit + 1, MOST_A_PAGE)))
-    matching = (row for row in islice(found, SCAN_LIMIT) if author in _author(row)) if author else found
+    matching = (
+        (row for row in islice(found, SCAN_LIMIT) if is_partly_called(row.get("createdBy"), author))
+        if author
+        else found
+    )
     page = Page("pullRequests", map(shapes.row, matching), limit, skip)
     if not page["hasMore"] and next(found, None):
         page.update(hasMore=True, note=f"Only the newest {SCAN_LIMIT} were searched. Narrow by repo or branch.")
@@ -61,18 +65,11 @@ def list_pull_requests(
     return page.without(*(name for name in fixed if fixed[name])).sharing("repo", "targetBranch", "createdBy", "status")
 
 
-def _author(row: Json) -> str:
-    person = row.get("createdBy") or {}
-    return f"{display_name(person)} {person.get('uniqueName') or ''}".casefold()
-
-
 def _with_commit(ado: Ado, repo: Repo | None, commit: str) -> Iterator[Json]:
     if repo is None or len(commit) != 40:
         raise ToolError("commit needs repo, and all 40 characters of the commit's id.")
-    queries = [{"type": kind, "items": [commit.lower()]} for kind in ("commit", "lastMergeCommit")]
-    results = rows_of(ado.post(repo.url("pullrequestquery"), {"queries": queries}), "results")
-    found = {row["pullRequestId"]: row for result in results for rows in result.values() for row in rows}
-    return (found[id] for id in sorted(found, reverse=True))
+    found = pull_requests_with(repo, commit.lower(), [commit.lower()])
+    return iter(sorted(found, key=lambda row: -row["pullRequestId"]))
 
 
 def _meets(row: Json, criteria: Json) -> bool:

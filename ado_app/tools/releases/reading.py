@@ -10,8 +10,8 @@ from ado_app.people import display_name
 from ado_app.places import Project
 from ado_app.tools.arguments import ProjectName
 from ado_app.tools.pipelines import logs
-from ado_app.tools.pipelines.reading import MAX_ERROR_LENGTH, FailureDetail, fetch_build
-from ado_app.tools.pipelines.shapes import run_row
+from ado_app.tools.pipelines.reading import MAX_ERROR_LENGTH, FailureDetail
+from ado_app.tools.pipelines.shapes import fetch_build, run_row
 from ado_app.tools.releases import shapes
 from ado_app.tools.releases.attempts import Attempt, Work, errors_of, find_task
 from ado_app.tools.releases.definitions import artifact_row
@@ -200,13 +200,11 @@ def _stage(
 
 
 def _failure(work: Work, wanted: FailureDetail) -> Json:
-    errors, more = take(dict.fromkeys(errors_of(work.data)), wanted.max_errors)
     return {
         "stage": work.phase.get("name"),
         "job": unless(work.phase.get("name"), work.job.get("name")),
         "agent": work.agent,
         "task": None if work.data is work.job else work.data.get("name"),
         "result": work.status,
-        "errors": [clip(error, MAX_ERROR_LENGTH) for error in errors],
-        "moreErrors": more,
+        **wanted.shown_errors(errors_of(work.data)),
     }

@@ -9,7 +9,7 @@ from ado_app.places import Repo
 from ado_app.tools.arguments import ProjectName, RepoName
 from ado_app.tools.repos.content import Ref
 from ado_app.tools.repos.diffs import DiffView, changed_files, diff_page
-from ado_app.tools.repos.versions import resolve_commit, rooted, version_query
+from ado_app.tools.repos.versions import fetch_commit, merge_bases, resolve_commit, rooted, version_query, whole_message
 from mcp_bridge import Json
 from mcp_bridge.text.patterns import Pattern
 from mcp_bridge.text.times import stamp
@@ -82,11 +82,11 @@ def get_commit(
     repository = ado.project(project).repo(repo)
     id, start = each(lambda ref: resolve_commit(repository, ref) if ref else "", [commit, base])
     data, entries, common = together(
-        lambda: _fetch(repository, id),
+        lambda: fetch_commit(repository, id),
         lambda: list(_changes(repository, id, start)),
-        lambda: ado.rows(repository.url("commits/{}/mergebases", id), {"otherCommitId": start}) if start else [],
+        lambda: merge_bases(repository, id, start) if start else [],
     )
-    parents, merge_base = data.get("parents") or [], common[0]["commitId"] if common else None
+    parents, merge_base = data.get("parents") or [], common[0] if common else None
     files = changed_files(entries, merge_base or next(iter(parents), None), id)
     return {
         **commit_row(data, WHOLE_COMMENT),
@@ -107,10 +107,6 @@ def commit_row(data: Json, limit: int) -> Commit:
     )
 
 
-def _fetch(repo: Repo, id: str) -> Json:
-    return dict(repo.project.ado.get(repo.url("commits/{}", id)))
-
-
 def _changes(repo: Repo, id: str, base: str) -> Iterator[Json]:
     ado = repo.project.ado
     if not base:
@@ -126,7 +122,7 @@ def _mentioning(repo: Repo, commits: Iterator[Json], text: str) -> Iterator[Json
     def mentions(commit: Json) -> bool:
         if pattern.found_in(commit.get("comment") or ""):
             return True
-        return bool(commit.get("commentTruncated")) and pattern.found_in(_fetch(repo, commit["commitId"])["comment"])
+        return bool(commit.get("commentTruncated")) and pattern.found_in(whole_message(repo, commit))
 
     while batch := list(islice(commits, SCAN_BATCH)):
         yield from (commit for commit, found in zip(batch, each(mentions, batch), strict=True) if found)

@@ -3,7 +3,14 @@ from typing import Annotated
 from ado_app.client import Ado
 from ado_app.places import Repo
 from ado_app.tools.arguments import ProjectName, RepoName
-from ado_app.tools.files import MAX_CHILDREN, MAX_FILE_BYTES, MAX_WINDOW_BYTES, Lines, encoding_note, text_of
+from ado_app.tools.files import (
+    MAX_CHILDREN,
+    MAX_FILE_BYTES,
+    Lines,
+    encoding_note,
+    page_by_line,
+    text_of,
+)
 from ado_app.tools.repos.diffs import fetch_bytes
 from ado_app.tools.repos.versions import resolve_commit, rooted, version_query
 from mcp_bridge import Json, downloads
@@ -12,8 +19,7 @@ from mcp_bridge.remote.messages import Request
 from mcp_bridge.tools.arguments import Name
 from mcp_bridge.tools.declaration import tool
 from mcp_bridge.tools.parameters import Arg
-from mcp_bridge.tools.rendering import fitting
-from mcp_bridge.tools.results import MAX_IMAGE_BYTES, Image, Page
+from mcp_bridge.tools.results import MAX_IMAGE_BYTES, Image
 
 Ref = Annotated[Name | None, Arg("branch, tag or commit", link="commit")]
 
@@ -40,11 +46,8 @@ def read_repo_file(
 
 
 def _folder(children: list[Json], lines: Lines) -> Json:
-    """Each entry counts as a line."""
-    rows = [{"path": child["path"], "isFolder": child.get("isFolder")} for child in children[lines.start_line - 1 :]]
-    limit = len(fitting(rows[: min(lines.max_lines, MAX_CHILDREN)], MAX_WINDOW_BYTES))
-    page = Page("children", rows, limit)
-    return {**page, "nextLine": lines.start_line + limit if page["hasMore"] else None}
+    rows = [{"path": child["path"], "isFolder": child.get("isFolder")} for child in children]
+    return page_by_line("children", rows, lines.start_line, min(lines.max_lines, MAX_CHILDREN))
 
 
 def _file(repo: Repo, item: Json, lines: Lines) -> Json:

@@ -1,11 +1,13 @@
-"""From a branch, a tag or a short id to the commit that it names."""
+"""Finding a commit by its branch, tag or short id, and what the service knows about one."""
 
 import re
+from collections.abc import Sequence
 
 from ado_app.branches import HEADS
 from ado_app.places import Repo
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
+from mcp_bridge.remote.client import rows_of
 from mcp_bridge.threads import each, together
 from mcp_bridge.tools.names import listed
 
@@ -57,3 +59,26 @@ def starting_with(repo: Repo, start: str) -> list[str]:
     query = {"searchCriteria.fromCommitId": low, "searchCriteria.toCommitId": high, "searchCriteria.$top": 5}
     ids = (commit["commitId"] for commit in repo.project.ado.rows(repo.url("commits"), query))
     return [id for id in ids if id.startswith(start.lower())]
+
+
+def fetch_commit(repo: Repo, id: str) -> Json:
+    return dict(repo.project.ado.get(repo.url("commits/{}", id)))
+
+
+def whole_message(repo: Repo, commit: Json) -> str:
+    """Lists cut long messages short."""
+    whole = fetch_commit(repo, commit["commitId"]) if commit.get("commentTruncated") else commit
+    return whole.get("comment") or ""
+
+
+def merge_bases(repo: Repo, one: str, other: str) -> list[str]:
+    bases = repo.project.ado.rows(repo.url("commits/{}/mergebases", one), {"otherCommitId": other})
+    return [base["commitId"] for base in bases]
+
+
+def pull_requests_with(repo: Repo, commit: str, merged_as: Sequence[str]) -> list[Json]:
+    """Those that held `commit`, and those that one of `merged_as` merged."""
+    queries: list[Json] = [{"type": "commit", "items": [commit]}]
+    queries += [{"type": "lastMergeCommit", "items": merged_as}] if merged_as else []
+    results = rows_of(repo.project.ado.post(repo.url("pullrequestquery"), {"queries": queries}), "results")
+    return list({row["pullRequestId"]: row for result in results for rows in result.values() for row in rows}.values())

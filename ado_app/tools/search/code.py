@@ -7,6 +7,7 @@ from ado_app.client import Ado
 from ado_app.places import Project, Repo
 from ado_app.tools.arguments import ProjectName, RepoName
 from ado_app.tools.files import MAX_FILE_BYTES, text_of
+from ado_app.tools.repos.diffs import fetch_bytes
 from ado_app.tools.search.queries import SearchQuery
 from ado_app.tools.search.running import search
 from ado_app.tools.tfvc import items as tfvc
@@ -90,10 +91,8 @@ def _indexed_text(repo: Repo, hit: Json, version: Json) -> str:
     if hit["path"].startswith("$/"):
         at = tfvc.at_version("changeset", version.get("changeId"))
         return tfvc.fetch_text(ado, tfvc.fetch_metadata(ado, hit["path"], at), at)
-    request = Request(
-        "GET", repo.url("blobs/{}", hit["contentId"]), {"$format": "octetstream"}, None, {"Accept": "*/*"}
-    )
-    return text_of(ado.send(request, MAX_FILE_BYTES).content, hit["path"])
+    request = Request("GET", repo.url("blobs/{}", hit["contentId"]))
+    return text_of(fetch_bytes(repo, request, MAX_FILE_BYTES), hit["path"])
 
 
 def _snippet(text: str, offsets: list[int]) -> str:

@@ -14,7 +14,7 @@ from ado_app.tools.work_items import fields as f
 from ado_app.tools.work_items import shapes
 from ado_app.tools.work_items.editing import Edit, apply_edit
 from ado_app.tools.work_items.patch import Patch, revisions
-from ado_app.tools.work_items.reading import fetch_items
+from ado_app.tools.work_items.reading import items_by_id
 from ado_app.tools.work_items.writing import written
 from mcp_bridge import Json
 from mcp_bridge.errors import SignInError, ToolError, Unavailable
@@ -116,7 +116,7 @@ def _unlinked(ado: Ado, value: object) -> object:
 
 def _patches(ado: Ado, edits: dict[int, Edit], team: str | None) -> list[Patch]:
     """One for every item, or an error that names each item at fault."""
-    items = {item["id"]: item for item in fetch_items(ado, list(edits), relations=True)}
+    items = items_by_id(ado, list(edits), relations=True)
     problems: dict[int, str] = {id: "It does not exist or cannot be read." for id in edits if id not in items}
 
     def build(item: Json) -> Patch:

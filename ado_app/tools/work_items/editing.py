@@ -12,7 +12,7 @@ from ado_app.tools.work_items import bodies, shapes
 from ado_app.tools.work_items import fields as f
 from ado_app.tools.work_items.patch import Patch, link_type_named, merged_tags
 from ado_app.tools.work_items.querying import in_project
-from ado_app.tools.work_items.reading import fetch_items
+from ado_app.tools.work_items.reading import items_by_id
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
 from mcp_bridge.tools.arguments import Name, Names, Options, is_given
@@ -79,7 +79,7 @@ def apply_edit(patch: Patch, edit: Edit) -> None:
         id for name in rich for id in mentions.mentioned_items(patch.ado, texts[name], markdown=markdown[name])
     ]
     wanted = list(dict.fromkeys([*mentioned, *([edit.parent] if edit.parent else [])]))
-    others = {item["id"]: item for item in fetch_items(patch.ado, wanted, [f.TITLE, f.PROJECT])}
+    others = items_by_id(patch.ado, wanted, [f.TITLE, f.PROJECT])
 
     for name, value in values.items():
         _set_plain(patch, name, value)

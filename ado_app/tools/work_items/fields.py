@@ -39,9 +39,10 @@ BY_ARGUMENT = {
 ROW = [TYPE, TITLE, STATE, ASSIGNED_TO, CHANGED, AREA, ITERATION, TAGS, PRIORITY, PROJECT]
 
 PARENT = "System.LinkTypes.Hierarchy-Reverse"
+CHILD = "System.LinkTypes.Hierarchy-Forward"
 LINK_TYPES = {
     "Parent": PARENT,
-    "Child": "System.LinkTypes.Hierarchy-Forward",
+    "Child": CHILD,
     "Related": "System.LinkTypes.Related",
     "Predecessor": "System.LinkTypes.Dependency-Reverse",
     "Successor": "System.LinkTypes.Dependency-Forward",

@@ -5,7 +5,7 @@ from itertools import takewhile
 from typing import Annotated, TypedDict
 
 from ado_app.client import Ado
-from ado_app.people import display_name
+from ado_app.people import display_name, is_me, is_partly_called
 from ado_app.tools.arguments import WorkItemIds
 from ado_app.tools.work_items import fields as f
 from ado_app.tools.work_items import shapes
@@ -89,10 +89,8 @@ def _is_before(update: Json, since: datetime | None) -> bool:
 
 
 def _is_by(ado: Ado, update: Json, wanted: str | None) -> bool:
-    person, by = update.get("revisedBy") or {}, (wanted or "").casefold()
-    if by in ("me", "@me"):
-        return person.get("id") == ado.identity().id
-    return by in f"{display_name(person)} {person.get('uniqueName') or ''}".casefold()
+    person, by = update.get("revisedBy") or {}, wanted or ""
+    return person.get("id") == ado.identity().id if is_me(by) else is_partly_called(person, by)
 
 
 def _change(item: Json, update: Json, wanted: Wanted) -> Json | None:

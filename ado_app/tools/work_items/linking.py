@@ -10,14 +10,14 @@ from ado_app.client import Ado
 from ado_app.links import is_link
 from ado_app.places import Project, Repo
 from ado_app.tools.arguments import ProjectName, PullRequestId, RepoName, RunId, WorkItemId, WorkItemIds
-from ado_app.tools.pipelines.reading import fetch_build
+from ado_app.tools.pipelines.shapes import fetch_build
 from ado_app.tools.pull_requests.shapes import Found
-from ado_app.tools.repos.versions import COMMIT_ID, find_ref, resolve_commit
+from ado_app.tools.repos.versions import COMMIT_ID, fetch_commit, find_ref, resolve_commit
 from ado_app.tools.wiki import Wiki, WikiName
 from ado_app.tools.work_items import fields as f
 from ado_app.tools.work_items import shapes
 from ado_app.tools.work_items.patch import Patch, link_type_named
-from ado_app.tools.work_items.reading import fetch_item, fetch_items
+from ado_app.tools.work_items.reading import fetch_item, items_by_id
 from ado_app.tools.work_items.shapes import WorkItem
 from ado_app.tools.work_items.writing import plan_update
 from mcp_bridge import Json
@@ -86,7 +86,7 @@ def link_work_items(
 def _link_items(patch: Patch, ids: list[int], link_type: str, attributes: Json) -> None:
     if patch.item["id"] in ids:
         raise ToolError("A work item cannot be linked to itself.")
-    others = {item["id"]: item for item in fetch_items(patch.ado, ids, [f.TITLE, f.PROJECT])}
+    others = items_by_id(patch.ado, ids, [f.TITLE, f.PROJECT])
     if missing := [str(id) for id in ids if id not in others]:
         raise ToolError(f"Work item {listed(missing)} does not exist or cannot be read.")
     linked = {shapes.linked_id(link) for link in patch.relations if link["rel"].casefold() == link_type.casefold()}
@@ -125,7 +125,7 @@ def _artifact(place: Project, to: OtherEnd) -> Artifact:
         raise ToolError("commit and branch need repo.")
     repo = place.repo(to.repo)
     if to.commit:
-        commit = place.ado.get(repo.url("commits/{}", resolve_commit(repo, to.commit)))
+        commit = fetch_commit(repo, resolve_commit(repo, to.commit))
         label = commit["commitId"][:10] + ": " + commit["comment"].partition("\n")[0]
         return _in_repo(repo, "Fixed in Commit", "Commit", commit["commitId"], label)
     if not find_ref(repo, full_ref(to.branch) or ""):
@@ -143,8 +143,7 @@ def _uri(kind: str, *parts: object) -> str:
 
 
 def _page_path(wiki: Wiki, page: str) -> str:
-    id, path = (int(page), None) if page.isdecimal() else (None, "/" + page.strip("/"))
-    return str(wiki.project.ado.send(wiki.request("GET", id, path=path)).json()["path"])
+    return str(wiki.fetch(page).json()["path"])
 
 
 def _unlink(patch: Patch, place: Project, to: OtherEnd) -> None:

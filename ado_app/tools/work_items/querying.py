@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Annotated
 
 from ado_app.client import Ado
+from ado_app.people import is_me
 from ado_app.places import Project, Team
 from ado_app.sprints import RELATIVE, find_sprint
 from ado_app.tools.arguments import ProjectName
@@ -131,9 +132,8 @@ def _conditions(project: Project, team: Team | None, filters: Filters) -> Iterat
     if team:
         yield _team_condition(team)
     if person := filters.assigned_to:
-        is_me = person.casefold() in ("me", "@me")
         yield f"[{f.ASSIGNED_TO}] " + (
-            "= @Me" if is_me else f"{'=' if '@' in person else 'CONTAINS'} {literal(person)}"
+            "= @Me" if is_me(person) else f"{'=' if '@' in person else 'CONTAINS'} {literal(person)}"
         )
     if filters.changed_since:
         yield f"[{f.CHANGED}] >= '{stamp(filters.changed_since)}'"

@@ -97,6 +97,12 @@ def fetch_items(
     return [by_id[id] for id in ids if id in by_id]
 
 
+def items_by_id(
+    ado: Ado, ids: Sequence[int], fields: Sequence[str] | None = None, *, relations: bool = False
+) -> dict[int, Json]:
+    return {item["id"]: item for item in fetch_items(ado, ids, fields, relations=relations)}
+
+
 def fetch_comments(project: Project, id: int, limit: int) -> tuple[list[Json], bool]:
     """The newest, and whether there are more. Deleted ones come too, and do not count toward the limit."""
     query = {"$top": min(limit + 1, 200), "order": "desc", "includeDeleted": True}

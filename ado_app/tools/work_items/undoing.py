@@ -12,7 +12,7 @@ from ado_app.tools.work_items import fields as f
 from ado_app.tools.work_items import shapes
 from ado_app.tools.work_items.bulk import ordered_steps
 from ado_app.tools.work_items.patch import Patch, revisions
-from ado_app.tools.work_items.reading import fetch_items
+from ado_app.tools.work_items.reading import fetch_items, items_by_id
 from ado_app.tools.work_items.writing import item_target
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
@@ -62,7 +62,7 @@ def undo_write(ado: Ado, write: Name) -> Plan[Json]:
     """Undo an earlier change to work items' fields, tags or links, unless they have changed since."""
     earlier = find_write(ado.service.key, write)
     sent = _sent_by(ado, earlier)
-    items = {item["id"]: item for item in fetch_items(ado, [one.id for one in sent], relations=True)}
+    items = items_by_id(ado, [one.id for one in sent], relations=True)
     if gone := [str(one.id) for one in sent if one.id not in items]:
         raise ToolError(f"Nothing was undone: work item {listed(gone)} has been deleted or cannot be read.")
     inverses = each(lambda one: _inverse(Patch.of(ado, items[one.id]), one), sent)

@@ -8,7 +8,7 @@ from ado_app.tools.arguments import WorkItemId
 from ado_app.tools.work_items import bodies, shapes
 from ado_app.tools.work_items import fields as f
 from ado_app.tools.work_items.patch import Patch
-from ado_app.tools.work_items.reading import fetch_item, fetch_items, holds_markdown_comment, shown_comment
+from ado_app.tools.work_items.reading import fetch_item, holds_markdown_comment, items_by_id, shown_comment
 from ado_app.tools.work_items.writing import ECHO_LIMIT, item_target
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
@@ -41,8 +41,8 @@ def update_work_item_comment(
     stored = ado.get(url)
     markdown = holds_markdown_comment(stored)
     text = bodies.in_stored_format("The comment", text, format, markdown=markdown)
-    mentioned = fetch_items(ado, mentions.mentioned_items(ado, text, markdown=markdown), [f.PROJECT])
-    text = bodies.with_mentions(ado, text, {item["id"]: item for item in mentioned}, markdown=markdown)
+    mentioned = items_by_id(ado, mentions.mentioned_items(ado, text, markdown=markdown), [f.PROJECT])
+    text = bodies.with_mentions(ado, text, mentioned, markdown=markdown)
     old = stored.get("text") or ""
     if not overwrite:
         bodies.refuse_unread_loss("the comment", old, text, markdown=markdown)
@@ -75,7 +75,7 @@ def delete_work_item(
         raise ToolError(f"Work item {id} is a test case, which has no recycle bin. Use delete_test_case.")
     status = "destroyed" if destroy else "in the recycle bin"
     changes = [Change("Place", patch.project.name, "destroyed with all its history, for good" if destroy else status)]
-    if children := [shapes.linked_id(link) for link in patch.relations if link["rel"] == f.LINK_TYPES["Child"]]:
+    if children := [shapes.linked_id(link) for link in patch.relations if link["rel"] == f.CHILD]:
         changes.append(Change("Children", children, "kept, without a parent"))
     undo = None if destroy else f"update_work_item id={id} restore=true"
     return Plan(
