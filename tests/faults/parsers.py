@@ -7,7 +7,7 @@ from ado_app.links import KINDS, Link
 from ado_app.tools import mentions
 from ado_app.tools.api_request.address import Address
 from ado_app.tools.api_request.filters import Filter
-from ado_app.tools.search.queries import SearchQuery
+from ado_app.tools.search.masked_query import SearchQuery
 from ado_app.tools.work_items.shapes import field_text
 from mcp_bridge.remote.client import Identity
 from mcp_bridge.remote.redaction import redact_named, redact_text

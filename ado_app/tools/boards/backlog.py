@@ -10,7 +10,7 @@ from ado_app.tools.boards.sprint import sprint_order
 from ado_app.tools.work_items import fields as f
 from ado_app.tools.work_items import shapes
 from ado_app.tools.work_items.bulk import ordered_steps
-from ado_app.tools.work_items.editing import Edit, apply_edit
+from ado_app.tools.work_items.edit_arguments import Edit, apply_edit
 from ado_app.tools.work_items.patch import Patch
 from ado_app.tools.work_items.querying import query_page
 from ado_app.tools.work_items.reading import FieldNames, fetch_items

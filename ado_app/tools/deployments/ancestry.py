@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, compress
 
 from ado_app.places import Repo
-from ado_app.tools.repos.versions import merge_bases, pull_requests_with, version_query
+from ado_app.tools.repos.refs import merge_bases, pull_requests_with, version_query
 from mcp_bridge import Json
 from mcp_bridge.threads import each
 

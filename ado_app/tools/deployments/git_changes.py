@@ -8,8 +8,8 @@ from ado_app.places import Repo
 from ado_app.tools.deployments.ancestry import commits_between, descends_from, merges_of
 from ado_app.tools.deployments.findings import Finding, Verdict
 from ado_app.tools.deployments.sources import Source
-from ado_app.tools.pull_requests.shapes import Found
-from ado_app.tools.repos.versions import ID_LENGTH, fetch_commit, starting_with, whole_message
+from ado_app.tools.pull_requests.shapes import FetchedPullRequest
+from ado_app.tools.repos.refs import ID_LENGTH, fetch_commit, starting_with, whole_message
 from mcp_bridge import Json
 from mcp_bridge.errors import ServiceError, ToolError
 from mcp_bridge.threads import each
@@ -53,7 +53,7 @@ class GitChange:
     state: str = ""  # Of a pull request that is not merged.
 
     @classmethod
-    def of_pull_request(cls, found: Found) -> "GitChange":
+    def of_pull_request(cls, found: FetchedPullRequest) -> "GitChange":
         change = cls(f"Pull request {found.id}", found.source_commit or "", found.repo, found.data["title"])
         if found.data["status"] != "completed":  # Its lastMergeCommit is only a trial.
             return replace(change, state=found.data["status"])

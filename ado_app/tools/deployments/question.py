@@ -10,8 +10,8 @@ from ado_app.places import Project, Repo
 from ado_app.tools.arguments import PullRequestId, WorkItemId
 from ado_app.tools.deployments.git_changes import GitChange
 from ado_app.tools.deployments.tfvc_changes import TfvcChange
-from ado_app.tools.pull_requests.shapes import Found
-from ado_app.tools.repos.versions import COMMIT_ID
+from ado_app.tools.pull_requests.shapes import FetchedPullRequest
+from ado_app.tools.repos.refs import COMMIT_ID
 from ado_app.tools.tfvc.changesets import ChangesetId
 from ado_app.tools.work_items.fields import CHILD
 from ado_app.tools.work_items.reading import fetch_item, fetch_items
@@ -54,7 +54,7 @@ class Question(Options):
 
     def parts(self, ado: Ado) -> list[Part]:
         if self.pull_request is not None:
-            return [GitChange.of_pull_request(Found.fetch(ado, self.pull_request))]
+            return [GitChange.of_pull_request(FetchedPullRequest.fetch(ado, self.pull_request))]
         if self.changeset is not None:
             return [TfvcChange(ado, ado.get(ado.url("tfvc/changesets/{}", self.changeset))["changesetId"])]
         if self.work_item is not None:
@@ -94,7 +94,7 @@ def _linked(ado: Ado, url: str) -> Part:
         return TfvcChange(ado, named["changeset"])
     try:
         if "pullRequest" in named:
-            return GitChange.of_pull_request(Found.fetch(ado, named["pullRequest"]))
+            return GitChange.of_pull_request(FetchedPullRequest.fetch(ado, named["pullRequest"]))
         if "commit" in named:
             project, repo = url.split("/")[-3:-1]
             details = ado.get(Project(ado, project).url("git/repositories/{}", repo))

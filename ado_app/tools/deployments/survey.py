@@ -19,7 +19,7 @@ from ado_app.tools.deployments.tfvc_changes import TfvcChange, Workspace
 from ado_app.tools.deployments.verdicts import judge
 from ado_app.tools.pipelines.shapes import pipeline_id, run_url
 from ado_app.tools.releases import shapes
-from ado_app.tools.repos.versions import default_branch
+from ado_app.tools.repos.refs import default_branch
 from ado_app.tools.tfvc.changesets import changeset_row
 from mcp_bridge import Json
 from mcp_bridge.errors import Cancelled, SignInError, ToolError

@@ -6,7 +6,7 @@ from ado_app.client import Ado
 from ado_app.people import display_name
 from ado_app.places import Project
 from ado_app.tools.arguments import ProjectName
-from ado_app.tools.definitions import Variable, variable_rows
+from ado_app.tools.definition_settings import Variable, variable_rows
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
 from mcp_bridge.remote.messages import Reply, Request

@@ -7,10 +7,10 @@ from typing import Literal, TypedDict
 from ado_app.client import Ado
 from ado_app.people import display_name
 from ado_app.places import Project
-from ado_app.tools import definitions as shared
+from ado_app.tools import definition_settings
 from ado_app.tools.arguments import PipelineName, ProjectName
 from ado_app.tools.boards.days import WEEKDAYS
-from ado_app.tools.definitions import MatchLimit, Setting, Variable
+from ado_app.tools.definition_settings import MatchLimit, Setting, Variable
 from ado_app.tools.pipelines.shapes import fetch_pipeline, pipeline_id, pipeline_url
 from mcp_bridge import Json
 from mcp_bridge.errors import ServiceError, Unavailable
@@ -79,7 +79,7 @@ def get_build_definition(
         repo=source.get("name"),
         mappings=mappings_of(found),
         triggers=[_trigger(trigger) for trigger in found.get("triggers") or ()],
-        variables=shared.variable_rows(found.get("variables")),
+        variables=definition_settings.variable_rows(found.get("variables")),
         variableGroups=[{"id": group["id"], "name": group.get("name")} for group in found.get("variableGroups") or ()],
         yamlFile=(found.get("process") or {}).get("yamlFilename"),
         phases=[_phase(phase, tasks, include_steps) for phase in _phases(found)],
@@ -108,7 +108,14 @@ def search_build_definitions(
     settings = (setting for definition in found for setting in _settings(definition, tasks))
     in_scope = (setting for setting in settings if scope == "all" or setting.where["kind"] == KINDS[scope])
     note = f"Only the first {MAX_SCANNED} definitions by name were searched." if unscanned else None
-    page = Page("results", shared.matches(in_scope, wanted), limit, scanned=len(found), hasMore=unscanned, note=note)
+    page = Page(
+        "results",
+        definition_settings.matches(in_scope, wanted),
+        limit,
+        scanned=len(found),
+        hasMore=unscanned,
+        note=note,
+    )
     return page.sharing("definitionId", "definition", "kind")
 
 
@@ -151,12 +158,12 @@ def _phase(phase: Json, tasks: dict[str, str], with_steps: bool) -> Json:
             "name": step.get("displayName"),
             "task": _task(step, tasks),
             "disabled": not step.get("enabled", True),
-            "condition": shared.condition_of(step),
-            "inputs": shared.task_inputs(step.get("inputs")),
+            "condition": definition_settings.condition_of(step),
+            "inputs": definition_settings.task_inputs(step.get("inputs")),
         }
         for step in (phase.get("steps") or () if with_steps else ())
     ]
-    return {"name": phase.get("name"), "condition": shared.condition_of(phase), "steps": steps}
+    return {"name": phase.get("name"), "condition": definition_settings.condition_of(phase), "steps": steps}
 
 
 def _trigger(trigger: Json) -> Json:
@@ -189,11 +196,11 @@ def _revision(row: Json) -> Json:
 
 def _settings(definition: Json, tasks: dict[str, str]) -> Iterator[Setting]:
     where = {"definitionId": definition["id"], "definition": definition["name"]}
-    yield from shared.variable_settings(definition.get("variables"), **where)
+    yield from definition_settings.variable_settings(definition.get("variables"), **where)
     for mapping in mappings_of(definition):
         yield Setting({**where, "kind": "mapping"}, "cloak" if mapping["cloaked"] else "map", mapping["serverPath"])
     for phase in _phases(definition):
         for step in phase.get("steps") or ():
             inside = {**where, "phase": phase.get("name"), "step": step.get("displayName")}
             yield Setting({**inside, "kind": "task"}, _task(step, tasks), step.get("displayName"))
-            yield from shared.input_settings(step.get("inputs"), **inside)
+            yield from definition_settings.input_settings(step.get("inputs"), **inside)

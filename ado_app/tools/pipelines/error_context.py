@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterator
 
 from ado_app.client import Ado
-from ado_app.tools.pipelines import logs
+from ado_app.tools.pipelines import log_stream
 from ado_app.tools.pipelines.timeline import Record
 from mcp_bridge import Json
 from mcp_bridge.threads import together
@@ -30,14 +30,16 @@ def explain(ado: Ado, url: str, step: Record, count: int, line_count: int | None
         if tail_start is not None and (tail_start <= 0 or (marked and marked > tail_start)):
             return ""
         if marked:
-            query = {"startLine": max(marked - count - logs.LOOK_BACK, 0), "endLine": marked + count}
-            return logs.read_lines(ado, url, lambda lines: _around_error(lines, count, first=True), query)
+            query = {"startLine": max(marked - count - log_stream.LOOK_BACK, 0), "endLine": marked + count}
+            return log_stream.read_lines(ado, url, lambda lines: _around_error(lines, count, first=True), query)
         start = tail_start - LINES_SCANNED if tail_start and tail_start > LINES_SCANNED else None
-        return logs.read_lines(ado, url, lambda lines: _around_error(lines, count), {"startLine": start})
+        return log_stream.read_lines(ado, url, lambda lines: _around_error(lines, count), {"startLine": start})
 
     # An error that the timeline quotes but does not place is nearly always in the tail, so that is read first.
     at_once = bool(marked or not telling)
-    tail, earlier = together(lambda: logs.tail(ado, url, count, line_count), lambda: look_back() if at_once else "")
+    tail, earlier = together(
+        lambda: log_stream.tail(ado, url, count, line_count), lambda: look_back() if at_once else ""
+    )
     if not isinstance(tail, Clipped):
         return {"logTail": tail}
     if any(map(_tells_the_cause, tail.split("\n"))):  # Clean-up can fail too, so a marked error is still shown.
@@ -62,4 +64,4 @@ def _around_error(lines: Iterator[str], count: int, *, first: bool = False) -> s
             after, settled = count // 4 + 1, first and "##[error]" in line
         if after:
             after, found = after - 1, list(recent)
-    return "\n".join(map(logs.shown, found))
+    return "\n".join(map(log_stream.shown, found))

@@ -3,7 +3,7 @@ from typing import Annotated
 from ado_app.client import Ado
 from ado_app.tools.arguments import ProjectName, RunId
 from ado_app.tools.files import MAX_WINDOW_BYTES, page_by_line
-from ado_app.tools.pipelines import logs
+from ado_app.tools.pipelines import log_stream
 from ado_app.tools.pipelines.timeline import Record, Timeline
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
@@ -40,7 +40,7 @@ def read_pipeline_log(
         raise ToolError("Give step or log_id, not both; and tail without grep or start_line.")
     pattern, place = Pattern(grep, "grep") if grep else None, ado.project(project)
     timeline, counts = together(
-        lambda: Timeline([]) if log_id else Timeline.fetch(place, run_id), lambda: logs.line_counts(place, run_id)
+        lambda: Timeline([]) if log_id else Timeline.fetch(place, run_id), lambda: log_stream.line_counts(place, run_id)
     )
     if not (step or log_id or grep or tail):
         return _listing(timeline, counts, start_line, max_lines)
@@ -53,13 +53,13 @@ def read_pipeline_log(
     room = min(max(tail or max_lines, USUAL_LINES) * BYTES_A_LINE, MAX_WINDOW_BYTES)
     which = {"logId": log_id, "step": assumed and assumed.label}
     if pattern:
-        return {**which, **logs.grep(ado, url, pattern, context=context_lines, start=start_line, room=room)}
+        return {**which, **log_stream.grep(ado, url, pattern, context=context_lines, start=start_line, room=room)}
     if tail:
-        total, lines = logs.last_lines(ado, url, tail, total)
+        total, lines = log_stream.last_lines(ado, url, tail, total)
         shown = fitting(lines[::-1], room)[::-1]
         first, following = total - len(shown) + 1, None
     else:
-        if not (lines := logs.window(ado, url, start_line, max_lines + 1)) and start_line > 1:
+        if not (lines := log_stream.window(ado, url, start_line, max_lines + 1)) and start_line > 1:
             raise ToolError(f"start_line is {start_line}, but the log ends before it. Its last lines: tail=50.")
         shown = fitting(lines[:max_lines], room)
         first, following = start_line, start_line + len(shown) if len(lines) > len(shown) else None

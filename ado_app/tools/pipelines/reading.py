@@ -7,7 +7,7 @@ from ado_app.client import Ado
 from ado_app.people import display_name
 from ado_app.places import Project
 from ado_app.tools.arguments import PipelineName, ProjectName, RunId
-from ado_app.tools.pipelines import error_context, logs
+from ado_app.tools.pipelines import error_context, log_stream
 from ado_app.tools.pipelines.published_tests import failed_tests
 from ado_app.tools.pipelines.shapes import Run, artifact_size, fetch_build, is_finished, pipeline_id, run_row, run_url
 from ado_app.tools.pipelines.timeline import Record, Timeline
@@ -146,7 +146,7 @@ def _steps(project: Project, run_id: int, wanted: RunDetail) -> Run:
     pattern = _pattern(wanted)
     wants_tails = (wanted.include_logs or wanted.step_log) and not pattern
     timeline, line_counts = together(
-        lambda: Timeline.fetch(project, run_id), lambda: logs.line_counts(project, run_id) if wants_tails else {}
+        lambda: Timeline.fetch(project, run_id), lambda: log_stream.line_counts(project, run_id) if wants_tails else {}
     )
     failures, more = take(timeline.failures, wanted.max_failed)
     chosen = timeline.find_step(wanted.step_log) if wanted.step_log else None
@@ -155,11 +155,11 @@ def _steps(project: Project, run_id: int, wanted: RunDetail) -> Run:
         url = project.url("build/builds/{}/logs/{}", run_id, record.log_id)
         try:
             if pattern and (record == chosen or not chosen):
-                return {"logGrep": logs.grep(project.ado, url, pattern)}
+                return {"logGrep": log_stream.grep(project.ado, url, pattern)}
             count, length = wanted.log_tail_lines, line_counts.get(record.log_id)
             if count and record.data.get("result") == "failed":
                 return error_context.explain(project.ado, url, record, count, length)
-            return {"logTail": logs.tail(project.ado, url, count, length)} if count else {}
+            return {"logTail": log_stream.tail(project.ado, url, count, length)} if count else {}
         except ServiceError as error:  # Retention deletes logs before it deletes runs.
             return {"logError": str(error)}
 

@@ -8,7 +8,7 @@ from ado_app.places import Project, Repo
 from ado_app.tools.arguments import PipelineName, ProjectName, RepoName
 from ado_app.tools.pipelines.running import run_scopes
 from ado_app.tools.pipelines.shapes import all_pipelines, pipeline_id, pipeline_url
-from ado_app.tools.repos.versions import default_branch, rooted
+from ado_app.tools.repos.refs import default_branch, rooted
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
 from mcp_bridge.remote.messages import Reply, Request

@@ -6,9 +6,9 @@ from typing import Literal
 from ado_app.client import Ado
 from ado_app.tools.files import masked_lines, split_lines
 from ado_app.tools.pull_requests.changes import Comparison, Pushes
-from ado_app.tools.pull_requests.shapes import Found
+from ado_app.tools.pull_requests.shapes import FetchedPullRequest
 from ado_app.tools.repos.diffs import ChangedFile
-from ado_app.tools.repos.versions import rooted
+from ado_app.tools.repos.refs import rooted
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
 from mcp_bridge.tools.arguments import Name
@@ -33,7 +33,7 @@ class Anchor:
     code: str = ""
 
 
-def anchor_at(ado: Ado, found: Found, place: Place) -> Anchor:
+def anchor_at(ado: Ado, found: FetchedPullRequest, place: Place) -> Anchor:
     if not place.path or (place.end_line and not place.line):
         raise ToolError("A comment on code needs path, and end_line needs line.")
     compared = Comparison.fetch(ado, found, place)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from ado_app.client import Ado
 from ado_app.tools.arguments import PullRequestId
-from ado_app.tools.pull_requests.shapes import Found
+from ado_app.tools.pull_requests.shapes import FetchedPullRequest
 from ado_app.tools.repos.diffs import ChangedFile, DiffView, changed_files, diff_page
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
@@ -32,7 +32,7 @@ class Comparison:
     files: list[ChangedFile]
 
     @classmethod
-    def fetch(cls, ado: Ado, found: Found, pushes: Pushes) -> "Comparison":
+    def fetch(cls, ado: Ado, found: FetchedPullRequest, pushes: Pushes) -> "Comparison":
         known = {row["id"]: row for row in ado.rows(found.url("/iterations"))}
         latest = max(known, default=0)
         number, since = pushes.iteration or latest, pushes.since_iteration or None
@@ -54,7 +54,7 @@ def get_pull_request_diff(
 ) -> Json:
     """Read a pull request's diff. Each line starts with the number that add_pull_request_comment takes;
     a - line needs side=left."""
-    found = Found.fetch(ado, id)
+    found = FetchedPullRequest.fetch(ado, id)
     compared = Comparison.fetch(ado, found, pushes)
     return {
         "iteration": compared.iteration,

@@ -6,7 +6,7 @@ from ado_app.tools.arguments import PullRequestId
 from ado_app.tools.pull_requests import shapes
 from ado_app.tools.pull_requests.policies import blockers, fetch_evaluations, policy_name, policy_status
 from ado_app.tools.pull_requests.reading import Review, report
-from ado_app.tools.pull_requests.shapes import Found, PullRequest
+from ado_app.tools.pull_requests.shapes import FetchedPullRequest, PullRequest
 from mcp_bridge import Json
 from mcp_bridge.threads import together
 from mcp_bridge.tools.declaration import tool
@@ -32,7 +32,7 @@ class Waited(TypedDict):
 @tool("pull_requests", "default")
 def get_pull_request_checks(ado: Ado, id: PullRequestId) -> Checks:
     """Say what blocks a pull request's merge: policies with their runs, outside checks, votes and open threads."""
-    found = Found.fetch(ado, id)
+    found = FetchedPullRequest.fetch(ado, id)
     evaluations, statuses, threads = together(
         lambda: fetch_evaluations(ado, found),
         lambda: ado.rows(found.url("/statuses")),
@@ -60,7 +60,7 @@ def wait_for_pull_request(ado: Ado, id: PullRequestId, pace: Pace, review: Revie
         url,
         lambda: ado.get(url),
         lambda data: data["status"] != "active",
-        lambda data: Waited(pullRequest=report(ado, Found(ado, data), review)),
+        lambda data: Waited(pullRequest=report(ado, FetchedPullRequest(ado, data), review)),
         pace,
         topics=[topics.topic(topics.PULL_REQUEST, id)],
     )

@@ -8,7 +8,7 @@ from ado_app.tools.mentions import markdown_with_mentions
 from ado_app.tools.pull_requests import shapes
 from ado_app.tools.pull_requests.anchors import Anchor, Place, anchor_at
 from ado_app.tools.pull_requests.reading import Review, ThreadStatus
-from ado_app.tools.pull_requests.shapes import Comment, Found
+from ado_app.tools.pull_requests.shapes import Comment, FetchedPullRequest
 from ado_app.tools.work_items.bodies import Overwrite, refuse_unread_loss
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
@@ -50,7 +50,7 @@ def add_pull_request_comment(
         raise ToolError("A reply stays where its thread is. Leave out path and line, or thread_id.")
     # Without its type, a comment's mentions notify nobody.
     comment = {"content": _content(ado, text), "commentType": "text"}
-    found = Found.fetch(ado, id)
+    found = FetchedPullRequest.fetch(ado, id)
     if thread_id:
         thread = _fetch_thread(ado, found, thread_id)
         parent = _comment_in(thread, parent_comment_id)
@@ -86,7 +86,7 @@ def update_pull_request_thread(
     """Resolve or reopen a thread, or edit one of your comments in it."""
     if bool(comment_id) != bool(text) or not (status or text):
         raise ToolError("Give status, or comment_id together with text.")
-    found = Found.fetch(ado, id)
+    found = FetchedPullRequest.fetch(ado, id)
     thread = _fetch_thread(ado, found, thread_id)
     if not text:
         return _thread_plan(found, thread, status, [], None)
@@ -99,7 +99,7 @@ def update_pull_request_thread(
 
 
 def _thread_plan(
-    found: Found, thread: Json, status: str | None, changes: list[Change], writing: Step | None
+    found: FetchedPullRequest, thread: Json, status: str | None, changes: list[Change], writing: Step | None
 ) -> Plan[Commented]:
     """A comment written in a thread, a new status for it, or both."""
     steps = [writing] if writing else []
@@ -113,7 +113,7 @@ def _thread_plan(
     return Plan(found.target, changes, steps, report, found.check)
 
 
-def _result(found: Found, thread: Json, comment: Json | None) -> Commented:
+def _result(found: FetchedPullRequest, thread: Json, comment: Json | None) -> Commented:
     return Commented(
         pullRequestId=found.id,
         threadId=thread["id"],
@@ -129,7 +129,7 @@ def _content(ado: Ado, text: str) -> str:
     return markdown_with_mentions(ado, text)
 
 
-def _fetch_thread(ado: Ado, found: Found, id: int) -> Json:
+def _fetch_thread(ado: Ado, found: FetchedPullRequest, id: int) -> Json:
     return dict(ado.get(found.url("/threads/{}", id)))
 
 

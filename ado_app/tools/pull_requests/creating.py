@@ -7,8 +7,8 @@ from ado_app.places import Repo
 from ado_app.tools.arguments import ProjectName, RepoName, WorkItemIds
 from ado_app.tools.mentions import markdown_with_mentions
 from ado_app.tools.pull_requests import shapes
-from ado_app.tools.pull_requests.shapes import Found, PullRequest
-from ado_app.tools.repos.versions import default_branch, find_ref
+from ado_app.tools.pull_requests.shapes import FetchedPullRequest, PullRequest
+from ado_app.tools.repos.refs import default_branch, find_ref
 from ado_app.tools.work_items import fields as f
 from ado_app.tools.work_items.patch import JSON_PATCH
 from ado_app.tools.work_items.reading import fetch_item
@@ -69,7 +69,7 @@ def create_pull_request(
     }
 
     def report(replies: Sequence[Reply]) -> PullRequest:
-        opened = shapes.detail(Found(ado, replies[0].json()), ECHO_LIMIT)
+        opened = shapes.detail(FetchedPullRequest(ado, replies[0].json()), ECHO_LIMIT)
         return {**opened, "workItems": [reply.json()["id"] for reply in replies[1:]]}
 
     scope = {**repository.scope, **branch_scope(target)}

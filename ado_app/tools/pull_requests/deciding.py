@@ -9,8 +9,8 @@ from ado_app.client import Ado
 from ado_app.tools.arguments import PullRequestId
 from ado_app.tools.pull_requests import shapes
 from ado_app.tools.pull_requests.policies import blockers, fetch_evaluations
-from ado_app.tools.pull_requests.shapes import VOTES, Found
-from ado_app.tools.repos.versions import COMMIT_ID
+from ado_app.tools.pull_requests.shapes import VOTES, FetchedPullRequest
+from ado_app.tools.repos.refs import COMMIT_ID
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
 from mcp_bridge.remote.messages import Reply, Request
@@ -103,10 +103,10 @@ def complete_pull_request(
     return Plan(target, changes, steps, lambda _: _merged(ado, id, bool(auto_complete)), found.check, gates)
 
 
-def _open(ado: Ado, id: int, expected: str | None) -> Found:
+def _open(ado: Ado, id: int, expected: str | None) -> FetchedPullRequest:
     if expected and not COMMIT_ID.fullmatch(expected):
         raise ToolError("expected_commit must be a commit's id, or at least its first 7 characters.")
-    found = Found.fetch(ado, id)
+    found = FetchedPullRequest.fetch(ado, id)
     if found.data["status"] != "active":
         raise ToolError(f"Pull request {id} is {found.data['status']}.")
     if expected and not (found.source_commit or "").startswith(expected.lower()):
@@ -117,7 +117,7 @@ def _open(ado: Ado, id: int, expected: str | None) -> Found:
     return found
 
 
-def _commit_change(found: Found) -> Change:
+def _commit_change(found: FetchedPullRequest) -> Change:
     """Being part of the plan, it also makes a held write stale after a push or a new target."""
     source, target = (short_ref(found.data[side]) for side in ("sourceRefName", "targetRefName"))
     return Change("Commit", None, f"{found.source_commit} of {source}, into {target}")
@@ -125,7 +125,7 @@ def _commit_change(found: Found) -> Change:
 
 def _merged(ado: Ado, id: int, deferred: bool) -> Json:
     """The service merges in the background, so its reply can still say active."""
-    found = Found.fetch(ado, id)
+    found = FetchedPullRequest.fetch(ado, id)
     detail: Json = dict(shapes.detail(found, 0))
     result = {name: detail[name] for name in ("id", "status", "mergeStatus", "mergeCommit", "autoComplete", "webUrl")}
     if detail["status"] == "active" and not deferred:

@@ -9,7 +9,7 @@ from ado_app.places import Repo
 from ado_app.tools.arguments import ProjectName, RepoName
 from ado_app.tools.pull_requests import shapes
 from ado_app.tools.pull_requests.shapes import PullRequest
-from ado_app.tools.repos.versions import pull_requests_with
+from ado_app.tools.repos.refs import pull_requests_with
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
 from mcp_bridge.tools.arguments import Count, Limit, Name

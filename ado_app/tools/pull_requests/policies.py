@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from ado_app.client import Ado
 from ado_app.people import display_name
-from ado_app.tools.pull_requests.shapes import VOTES, Found
+from ado_app.tools.pull_requests.shapes import VOTES, FetchedPullRequest
 from mcp_bridge import Json
 from mcp_bridge.errors import ServiceError
 
 
-def fetch_evaluations(ado: Ado, found: Found) -> list[Json]:
+def fetch_evaluations(ado: Ado, found: FetchedPullRequest) -> list[Json]:
     project = found.repo.project
     artifact = f"vstfs:///CodeReview/CodeReviewId/{project.id}/{found.id}"
     return list(ado.by_skip(project.url("policy/evaluations"), {"artifactId": artifact}))
@@ -25,7 +25,7 @@ def policy_status(evaluation: Json) -> str | None:
     return "expired" if (evaluation.get("context") or {}).get("isExpired") else evaluation.get("status")
 
 
-def fetch_blockers(ado: Ado, found: Found) -> list[str]:
+def fetch_blockers(ado: Ado, found: FetchedPullRequest) -> list[str]:
     if found.data["status"] != "active":
         return []
     try:
@@ -34,7 +34,7 @@ def fetch_blockers(ado: Ado, found: Found) -> list[str]:
         return [*blockers(found, []), f"Policies could not be read: {error}"]
 
 
-def blockers(found: Found, evaluations: list[Json]) -> Iterator[str]:
+def blockers(found: FetchedPullRequest, evaluations: list[Json]) -> Iterator[str]:
     if found.data.get("isDraft"):
         yield "It is a draft"
     if (merge := found.data.get("mergeStatus")) in ("conflicts", "failure", "rejectedByPolicy"):

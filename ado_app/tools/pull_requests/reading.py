@@ -7,7 +7,7 @@ from ado_app.tools.arguments import BodySkip, PullRequestId
 from ado_app.tools.mentions import with_addresses
 from ado_app.tools.pull_requests import shapes
 from ado_app.tools.pull_requests.policies import fetch_blockers
-from ado_app.tools.pull_requests.shapes import Found, PullRequest
+from ado_app.tools.pull_requests.shapes import FetchedPullRequest, PullRequest
 from mcp_bridge.errors import ToolError
 from mcp_bridge.threads import together
 from mcp_bridge.tools.arguments import Count, Options
@@ -46,10 +46,12 @@ def get_pull_request(
     include_work_items: bool = False,
 ) -> PullRequest:
     """Read a pull request: description, votes, comment threads and what blocks its merge."""
-    return report(ado, Found.fetch(ado, id), review, wanted, include_work_items)
+    return report(ado, FetchedPullRequest.fetch(ado, id), review, wanted, include_work_items)
 
 
-def report(ado: Ado, found: Found, review: Review, wanted: Wanted = EVERYTHING, items: bool = False) -> PullRequest:
+def report(
+    ado: Ado, found: FetchedPullRequest, review: Review, wanted: Wanted = EVERYTHING, items: bool = False
+) -> PullRequest:
     threads, blockers, work_items = together(
         lambda: _threads(ado, found, review, wanted) if review.include_threads else PullRequest(),
         lambda: fetch_blockers(ado, found),
@@ -63,7 +65,7 @@ def report(ado: Ado, found: Found, review: Review, wanted: Wanted = EVERYTHING, 
     }
 
 
-def _threads(ado: Ado, found: Found, review: Review, wanted: Wanted) -> PullRequest:
+def _threads(ado: Ado, found: FetchedPullRequest, review: Review, wanted: Wanted) -> PullRequest:
     status, only = wanted.thread_status, wanted.thread_id
     everything = ado.rows(found.url("/threads"))
     authors = [comment.get("author") or {} for thread in everything for comment in thread.get("comments") or ()]

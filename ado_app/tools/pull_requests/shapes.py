@@ -59,7 +59,7 @@ class PullRequest(TypedDict, total=False):
     webUrl: str
 
 
-class Found:
+class FetchedPullRequest:
     """A pull request as the service gave it, with the addresses that follow from it."""
 
     def __init__(self, ado: Ado, data: Json) -> None:
@@ -68,7 +68,7 @@ class Found:
         self.repo = Repo.of(ado, data["repository"])
 
     @classmethod
-    def fetch(cls, ado: Ado, id: int) -> "Found":
+    def fetch(cls, ado: Ado, id: int) -> "FetchedPullRequest":
         return cls(ado, ado.get(ado.url("git/pullrequests/{}", id)))
 
     def url(self, route: str = "", *values: object) -> str:
@@ -109,7 +109,7 @@ def row(data: Json) -> PullRequest:
     )
 
 
-def detail(found: Found, body_limit: int, body_skip: int = 0) -> PullRequest:
+def detail(found: FetchedPullRequest, body_limit: int, body_skip: int = 0) -> PullRequest:
     data = found.data
     # An open pull request has a lastMergeCommit too, but it is only a trial.
     merge = data.get("lastMergeCommit") or {} if data["status"] == "completed" else {}

@@ -9,7 +9,7 @@ from ado_app.tools.pull_requests import shapes
 from ado_app.tools.pull_requests.creating import ECHO_LIMIT, description_of, existing_branch
 from ado_app.tools.pull_requests.policies import fetch_evaluations, policy_name, policy_status
 from ado_app.tools.pull_requests.reading import Review
-from ado_app.tools.pull_requests.shapes import Found, PullRequest
+from ado_app.tools.pull_requests.shapes import FetchedPullRequest, PullRequest
 from ado_app.tools.work_items.bodies import Overwrite, refuse_unread_loss
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
@@ -51,7 +51,7 @@ def update_pull_request(
     if draft is None and not any((title, description, target_branch, status, requeue_check, *lists)):
         raise ToolError("Give something to change.")
     content = description_of(ado, description)
-    found = Found.fetch(ado, id)
+    found = FetchedPullRequest.fetch(ado, id)
     if content and not overwrite:
         stored = found.data.get("description") or ""
         refuse_unread_loss("the description", stored, content, markdown=True, seen=Review.body_limit)
@@ -69,7 +69,7 @@ def update_pull_request(
         target = replace(target, scopes=[old, new], moves=[(old, new)])
 
     def report(_: object) -> PullRequest:
-        stored, labels = together(lambda: Found.fetch(ado, id), lambda: ado.rows(found.url("/labels")))
+        stored, labels = together(lambda: FetchedPullRequest.fetch(ado, id), lambda: ado.rows(found.url("/labels")))
         return {**shapes.detail(stored, ECHO_LIMIT), "labels": [label["name"] for label in labels]}
 
     gates = ["approve"] if update.clears_the_way else []
@@ -79,7 +79,7 @@ def update_pull_request(
 @dataclass
 class Update:
     ado: Ado
-    found: Found
+    found: FetchedPullRequest
     changes: list[Change] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
     clears_the_way: bool = False  # It removes a person's say over the merge, or redirects one that is already set.

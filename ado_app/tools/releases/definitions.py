@@ -5,10 +5,10 @@ from typing import Literal, TypedDict
 
 from ado_app.client import Ado
 from ado_app.places import Project
-from ado_app.tools import definitions as settings
+from ado_app.tools import definition_settings as settings
 from ado_app.tools.arguments import ProjectName
 from ado_app.tools.releases import shapes
-from ado_app.tools.releases.groups import fetch_groups, group_id, landing, target_of
+from ado_app.tools.releases.deployment_groups import fetch_groups, group_id, landing, target_of
 from ado_app.tools.releases.shapes import DefinitionName, by_rank, reference, stages_of
 from mcp_bridge import Json
 from mcp_bridge.errors import ServiceError

@@ -10,7 +10,7 @@ from ado_app.places import Project
 from ado_app.tools.arguments import ProjectName
 from ado_app.tools.deployments.history import stage_history
 from ado_app.tools.releases import shapes
-from ado_app.tools.releases.groups import fetch_groups, group_id, landing
+from ado_app.tools.releases.deployment_groups import fetch_groups, group_id, landing
 from ado_app.tools.releases.reading import Release, ReleaseDetail, describe
 from ado_app.tools.releases.shapes import ReleaseId, reference
 from mcp_bridge import Json

@@ -9,7 +9,7 @@ from ado_app.client import Ado
 from ado_app.people import display_name
 from ado_app.places import Project
 from ado_app.tools.arguments import ProjectName
-from ado_app.tools.pipelines import logs
+from ado_app.tools.pipelines import log_stream
 from ado_app.tools.pipelines.reading import MAX_ERROR_LENGTH, FailureDetail
 from ado_app.tools.pipelines.shapes import fetch_build, run_row
 from ado_app.tools.releases import shapes
@@ -119,7 +119,7 @@ def describe(project: Project, release_id: int, wanted: ReleaseDetail) -> Releas
     def excerpt(work: Work) -> Json:
         try:
             url = work.log_url(project, release_id)
-            return {"logTail": logs.tail(project.ado, url, wanted.log_tail_lines, work.data.get("lineCount"))}
+            return {"logTail": log_stream.tail(project.ado, url, wanted.log_tail_lines, work.data.get("lineCount"))}
         except ServiceError as error:
             return {"logError": str(error)}
 

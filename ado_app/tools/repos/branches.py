@@ -5,7 +5,7 @@ from ado_app.client import Ado
 from ado_app.people import display_name
 from ado_app.tools.arguments import ProjectName, RepoName
 from ado_app.tools.repos.content import Ref
-from ado_app.tools.repos.versions import ID_LENGTH, default_branch, find_ref, resolve_commit
+from ado_app.tools.repos.refs import ID_LENGTH, default_branch, find_ref, resolve_commit
 from mcp_bridge.errors import ToolError
 from mcp_bridge.remote.client import rows_of
 from mcp_bridge.remote.messages import Reply, Request

@@ -9,7 +9,7 @@ from ado_app.places import Repo
 from ado_app.tools.arguments import ProjectName, RepoName
 from ado_app.tools.repos.content import Ref
 from ado_app.tools.repos.diffs import DiffView, changed_files, diff_page
-from ado_app.tools.repos.versions import fetch_commit, merge_bases, resolve_commit, rooted, version_query, whole_message
+from ado_app.tools.repos.refs import fetch_commit, merge_bases, resolve_commit, rooted, version_query, whole_message
 from mcp_bridge import Json
 from mcp_bridge.text.patterns import Pattern
 from mcp_bridge.text.times import stamp

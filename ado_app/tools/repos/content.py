@@ -12,7 +12,7 @@ from ado_app.tools.files import (
     text_of,
 )
 from ado_app.tools.repos.diffs import fetch_bytes
-from ado_app.tools.repos.versions import resolve_commit, rooted, version_query
+from ado_app.tools.repos.refs import resolve_commit, rooted, version_query
 from mcp_bridge import Json, downloads
 from mcp_bridge.errors import ToolError
 from mcp_bridge.remote.messages import Request

@@ -10,7 +10,7 @@ from typing import Annotated, TypedDict
 from ado_app.places import Repo
 from ado_app.tools.files import encoding_note, text_of
 from ado_app.tools.repos.hunks import numbered_diff
-from ado_app.tools.repos.versions import rooted, version_query
+from ado_app.tools.repos.refs import rooted, version_query
 from mcp_bridge import Json
 from mcp_bridge.errors import ServiceError, SignInError, ToolError, Unavailable
 from mcp_bridge.remote.messages import Request

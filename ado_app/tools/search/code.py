@@ -8,7 +8,7 @@ from ado_app.places import Project, Repo
 from ado_app.tools.arguments import ProjectName, RepoName
 from ado_app.tools.files import MAX_FILE_BYTES, text_of
 from ado_app.tools.repos.diffs import fetch_bytes
-from ado_app.tools.search.queries import SearchQuery
+from ado_app.tools.search.masked_query import SearchQuery
 from ado_app.tools.search.running import search
 from ado_app.tools.tfvc import items as tfvc
 from mcp_bridge import Json

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from ado_app.places import Project
-from ado_app.tools.search.queries import SearchQuery
+from ado_app.tools.search.masked_query import SearchQuery
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
 from mcp_bridge.remote.client import rows_of

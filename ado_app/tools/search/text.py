@@ -6,7 +6,7 @@ from urllib.parse import unquote
 from ado_app.client import Ado
 from ado_app.people import display_name
 from ado_app.tools.arguments import ProjectName
-from ado_app.tools.search.queries import SearchQuery
+from ado_app.tools.search.masked_query import SearchQuery
 from ado_app.tools.search.running import search, snippet_from_highlights
 from ado_app.tools.wiki import page_url
 from ado_app.tools.work_items.fields import split_tags

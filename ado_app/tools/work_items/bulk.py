@@ -12,7 +12,7 @@ from ado_app.links import Link, is_link
 from ado_app.sprints import RELATIVE, find_sprint
 from ado_app.tools.work_items import fields as f
 from ado_app.tools.work_items import shapes
-from ado_app.tools.work_items.editing import Edit, apply_edit
+from ado_app.tools.work_items.edit_arguments import Edit, apply_edit
 from ado_app.tools.work_items.patch import Patch, revisions
 from ado_app.tools.work_items.reading import items_by_id
 from ado_app.tools.work_items.writing import written

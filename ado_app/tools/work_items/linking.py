@@ -11,8 +11,8 @@ from ado_app.links import is_link
 from ado_app.places import Project, Repo
 from ado_app.tools.arguments import ProjectName, PullRequestId, RepoName, RunId, WorkItemId, WorkItemIds
 from ado_app.tools.pipelines.shapes import fetch_build
-from ado_app.tools.pull_requests.shapes import Found
-from ado_app.tools.repos.versions import COMMIT_ID, fetch_commit, find_ref, resolve_commit
+from ado_app.tools.pull_requests.shapes import FetchedPullRequest
+from ado_app.tools.repos.refs import COMMIT_ID, fetch_commit, find_ref, resolve_commit
 from ado_app.tools.wiki import Wiki, WikiName
 from ado_app.tools.work_items import fields as f
 from ado_app.tools.work_items import shapes
@@ -107,7 +107,7 @@ def _link_once(patch: Patch, relation: Json, label: str) -> None:
 
 def _artifact(place: Project, to: OtherEnd) -> Artifact:
     if to.pull_request:
-        found = Found.fetch(place.ado, to.pull_request)
+        found = FetchedPullRequest.fetch(place.ado, to.pull_request)
         link = _in_repo(
             found.repo, "Pull Request", "PullRequestId", str(found.id), f"{found.id}: {found.data['title']}"
         )
@@ -174,4 +174,4 @@ def _unlink(patch: Patch, place: Project, to: OtherEnd) -> None:
     for link in meant:
         patch.unlink(link)
     if to.pull_request:
-        patch.scopes += Found.fetch(patch.ado, to.pull_request).target.scopes
+        patch.scopes += FetchedPullRequest.fetch(patch.ado, to.pull_request).target.scopes

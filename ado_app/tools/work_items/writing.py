@@ -5,7 +5,7 @@ from ado_app.client import Ado
 from ado_app.tools.arguments import ProjectName, WorkItemId
 from ado_app.tools.work_items import fields as f
 from ado_app.tools.work_items import shapes
-from ado_app.tools.work_items.editing import Content, Edit, apply_edit
+from ado_app.tools.work_items.edit_arguments import Content, Edit, apply_edit
 from ado_app.tools.work_items.patch import JSON_PATCH, Patch, revisions
 from ado_app.tools.work_items.reading import fetch_item
 from ado_app.tools.work_items.shapes import WorkItem
