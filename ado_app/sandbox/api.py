@@ -11,7 +11,7 @@ from urllib.parse import unquote
 from ado_app.sandbox.directory import BASE, ORGANIZATION, Directory
 from mcp_bridge import Json
 from mcp_bridge.discovery import modules_under
-from mcp_bridge.sandbox.wire import Incoming, Outgoing, Refusal, Template
+from mcp_bridge.sandbox.wire import Incoming, Outgoing, Refusal, Routed, Template
 from mcp_bridge.sandbox.world import World, guid
 
 H = TypeVar("H", bound=Callable[..., Any])
@@ -21,23 +21,11 @@ SIGN_IN_PAGE = Outgoing(
 
 
 @dataclass
-class Call:
-    """A routed request."""
-
+class Call(Routed):
     org: "Organization"
     request: Incoming
     project: Json  # Empty when the path names none.
     team: Json  # The project's default team when the path names none.
-
-    def __getitem__(self, name: str) -> str:
-        return self.request[name]
-
-    @property
-    def body(self) -> Any:
-        return self.request.body
-
-    def text(self, name: str, default: str = "") -> str:
-        return self.request.query.get(name.lower(), default)
 
     def flag(self, name: str) -> bool:
         return self.text(name).lower() == "true"

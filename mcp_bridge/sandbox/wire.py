@@ -41,6 +41,22 @@ class Incoming:
         return self.params[name]
 
 
+class Routed:
+    """What a route's handler is given. Each service adds where the request landed."""
+
+    request: Incoming
+
+    def __getitem__(self, name: str) -> str:
+        return self.request[name]
+
+    @property
+    def body(self) -> Any:
+        return self.request.body
+
+    def text(self, name: str, default: str = "") -> str:
+        return self.request.query.get(name.lower(), default)
+
+
 @dataclass
 class Outgoing:
     status: int = 200

@@ -13,7 +13,7 @@ STARTED = datetime.now(UTC).replace(microsecond=0)
 
 
 class World(ABC):
-    """The state of one stand-in service. Each subject is a part that seeds itself when first needed."""
+    """The state of one stand-in service. Each subject is a part that adds its samples when first needed."""
 
     token = "sandbox-token-not-a-secret"
 

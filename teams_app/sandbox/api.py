@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from mcp_bridge import Json
 from mcp_bridge.discovery import modules_under
-from mcp_bridge.sandbox.wire import Incoming, Outgoing, Refusal, Template
+from mcp_bridge.sandbox.wire import Incoming, Outgoing, Refusal, Routed, Template
 from mcp_bridge.sandbox.world import World, guid, now
 
 H = TypeVar("H", bound=Callable[..., Any])
@@ -19,21 +19,9 @@ GRAPH = "https://graph.microsoft.com/v1.0"
 
 
 @dataclass
-class Call:
-    """A routed request."""
-
+class Call(Routed):
     tenant: "Tenant"
     request: Incoming
-
-    def __getitem__(self, name: str) -> str:
-        return self.request[name]
-
-    @property
-    def body(self) -> Any:
-        return self.request.body
-
-    def text(self, name: str, default: str = "") -> str:
-        return self.request.query.get(name, default)
 
     @property
     def root(self) -> str:

@@ -20,7 +20,7 @@ RUNS = {701: (101, 39), 702: (103, 11), 703: (104, 7), 704: (106, 2.5)}  # Each 
 TASKS = {guid("task", name): name for name in ("NuGetCommand", "VSBuild", "PowerShell", "PublishBuildArtifacts")}
 
 
-def seed(builds: Builds, org: Organization) -> None:
+def add_samples(builds: Builds, org: Organization) -> None:
     project = org.project(OTHER_PROJECT)
     mappings = [
         {"serverPath": path, "mappingType": kind, "localPath": "\\" + path.rpartition("/")[2]}

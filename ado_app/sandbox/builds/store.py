@@ -127,9 +127,9 @@ class Builds:
         failed.changes = [{"id": failed.data["sourceVersion"], "message": "Round tax once", "author": BLAKE}]
         drop = {"type": "Container", "data": "#/812/drop", "properties": {"artifactsize": "2048"}}
         failed.artifacts = [{"id": 1, "name": "drop", "resource": drop}]
-        waiting.seed(self, api_ci)
+        waiting.add_samples(self, api_ci)
         launch.seed_runs(self)
-        classic.seed(self, org)
+        classic.add_samples(self, org)
 
     @property
     def runs(self) -> dict[int, Build]:

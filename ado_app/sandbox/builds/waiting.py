@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from ado_app.sandbox.builds.store import Build, Builds
 
 
-def seed(builds: Builds, pipeline: Json) -> None:
+def add_samples(builds: Builds, pipeline: Json) -> None:
     run = builds.queue(pipeline, id=790, at=ago(days=3))
     run.add_record("Task", "Package", run.add_job("Build", "Linux", "succeeded"), "succeeded", ["Done."])
     await_approval(run, "Publish", [ME, BLAKE])

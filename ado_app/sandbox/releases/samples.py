@@ -28,7 +28,7 @@ TASKS = [
 ]
 
 
-def seed(store: Releases) -> None:
+def add_samples(store: Releases) -> None:
     builds, project = store.org.part(Builds), store.org.project(PROJECT)
     web = store.define(project, "Web", builds.definition(1), *_web_stages(), variables=VARIABLES)
     web["variableGroups"] = [1]

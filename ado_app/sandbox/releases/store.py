@@ -52,14 +52,14 @@ class Releases:
     deploy_seconds = 2.0  # How long a stage takes.
 
     def __init__(self, org: Organization) -> None:
-        from ado_app.sandbox.releases.samples import seed
+        from ado_app.sandbox.releases.samples import add_samples
 
         self.org = org
         self.definitions: dict[int, Json] = {}
         self.all: dict[int, Json] = {}
         self._stages: list[Stage] = []
         self._ids = itertools.count(1001)
-        seed(self)
+        add_samples(self)
 
     @property
     def stages(self) -> list[Stage]:

@@ -18,7 +18,7 @@ STEPS = (
 TITLES = {86: "The launch page loads", 87: "The countdown stops at zero", 88: "The newsletter form rejects a typo"}
 
 
-def seed(store: WorkItems) -> None:
+def add_samples(store: WorkItems) -> None:
     for id, title in TITLES.items():
         fields = {"System.Title": title, **({"Microsoft.VSTS.TCM.Steps": STEPS} if id == 86 else {})}
         store.create(LABS, "Test Case", setting(fields), by=CASEY, at=ago(days=15), id=id)

@@ -23,7 +23,7 @@ DISCUSSION = [
 ]
 
 
-def seed(store: WorkItems) -> None:
+def add_samples(store: WorkItems) -> None:
     def add(id: int, kind: str, title: str, fields: Json, parent: int = 0, project: str = PROJECT) -> None:
         operations = setting({"System.Title": title, **fields})
         operations += linking(PARENT, store.get(parent).url) if parent else []
@@ -43,7 +43,7 @@ def seed(store: WorkItems) -> None:
         work = {"System.AssignedTo": person["id"], "Microsoft.VSTS.Scheduling.RemainingWork": id - 40}
         add(id, "Task", title, {**payments, **work}, 41)
     add(90, "Task", "Draft the launch plan", {}, project=OTHER_PROJECT)
-    manual_tests.seed(store)
+    manual_tests.add_samples(store)
     _add_bug_with_files(store)
     launch.seed_bug(store)
     for number, text in enumerate(DISCUSSION):

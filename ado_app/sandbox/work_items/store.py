@@ -100,12 +100,12 @@ class Item:
 
 class WorkItems:
     def __init__(self, org: Organization) -> None:
-        from ado_app.sandbox.work_items.samples import seed
+        from ado_app.sandbox.work_items.samples import add_samples
 
         self.org = org
         self.items: dict[int, Item] = {}
         self._next_id = 1
-        seed(self)
+        add_samples(self)
 
     def get(self, id: int) -> Item:
         if id not in self.items or self.items[id].deleted:
