@@ -12,9 +12,8 @@ import subprocess
 import tempfile
 from dataclasses import dataclass
 
-import django
-
 from tests.benchmarks.node import count_tokens
+from tests.benchmarks.scaffolding import start_django
 from tests.benchmarks.stdio import Server
 
 SCALES = (1, 10)
@@ -67,8 +66,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--top", type=int, default=8)
     top = parser.parse_args().top
-    os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
-    django.setup()
+    start_django()
     from mcp_bridge.discovery import app_modules
 
     demos = [module.DEMO for module in app_modules("demo")]

@@ -3,13 +3,12 @@
 python -m tests.benchmarks.hostile_inputs [CPU seconds for each parser] [part of a parser's name]
 """
 
-import os
 import random
 import sys
 import time
 from contextlib import suppress
 
-import django
+from tests.benchmarks.scaffolding import start_django
 
 SHORT, GROWTH = 6000, 4
 SUSPECT_SECONDS = 0.004
@@ -50,8 +49,7 @@ def probe(parse, pieces, choose):
 
 
 def main(budget="5", wanted=""):
-    os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
-    django.setup()
+    start_django()
     from tests.faults.parsers import PARSERS
 
     total, faults = 0, 0

@@ -6,12 +6,10 @@ Run: python -m tests.benchmarks.large_inputs   (Linux or macOS)
 
 import json
 import os
-import subprocess
-import sys
 import time
 from itertools import pairwise
 
-import django
+from tests.benchmarks.scaffolding import run_measured, start_django
 
 LATENCY = 0.08
 FILES = 300
@@ -22,11 +20,6 @@ LOG_LINES = [
     "info: Shop.Orders[0] Opened a connection for order 1042 with cache key 7",
 ]
 STAMP_BYTES = 31
-# A child starts with its parent's peak memory, so the one that is measured is started by a small go-between.
-MEASURE = (
-    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
-    "used = resource.getrusage(resource.RUSAGE_CHILDREN); print(used.ru_maxrss, used.ru_utime + used.ru_stime)"
-)
 
 
 def measure(sandbox, title, tool, **arguments):
@@ -37,10 +30,9 @@ def measure(sandbox, title, tool, **arguments):
     sandbox.arrivals.clear()
     command = [*tollbridge_command("ado_mcp"), "call", tool, *(f"{name}={value}" for name, value in arguments.items())]
     started = time.perf_counter()
-    *printed, usage = subprocess.check_output([sys.executable, "-c", MEASURE, *command], text=True).splitlines()
-    seconds, result = time.perf_counter() - started, json.loads("\n".join(printed))
-    peak, cpu = map(float, usage.split())
-    megabytes, size = peak / 1024 ** (2 if sys.platform == "darwin" else 1), len(to_json(result).encode())
+    printed, megabytes, cpu = run_measured(command)
+    seconds, result = time.perf_counter() - started, json.loads(printed)
+    size = len(to_json(result).encode())
     assert size <= (MAX_RESULT_BYTES if "max_chars" in arguments else 10 * 1024)
     waves = 1 + sum(later - earlier > LATENCY / 2 for earlier, later in pairwise(sorted(sandbox.arrivals)))
     print(f"| {title} | {size:,} | {len(sandbox.requests)} | {waves} | {seconds:.2f} | {cpu:.2f} | {megabytes:.0f} |")
@@ -79,8 +71,7 @@ def large_log(sandbox, megabytes):
 
 
 def main():
-    os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
-    django.setup()
+    start_django()
     from ado_app import demo
     from ado_app.sandbox.api import Organization
     from mcp_bridge.sandbox.server import Sandbox

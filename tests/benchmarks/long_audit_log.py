@@ -4,24 +4,17 @@ Run: python -m tests.benchmarks.long_audit_log [EVENTS]   (a million take about 
 """
 
 import json
-import os
 import statistics
-import subprocess
 import sys
 import time
 from datetime import UTC, datetime, timedelta
 
-import django
+from tests.benchmarks.scaffolding import run_measured, start_django
 
 SMALL = 10_000
 ROUNDS = 15
 BEGINNING = datetime.now(UTC) - timedelta(days=13)  # All of the log lies within the chart's days.
 SAMPLE = json.dumps({"changes": [{"name": "System.State", "before": "New", "after": "Active"}], "requests": [{}]})
-PEAK_MEMORY = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
 
 
 def grow_to(size):
@@ -101,16 +94,13 @@ def measure(client):
         figures[f"{name} (CPU ms)"] = 1000 * statistics.median(times)
     for verb in ("verify", "export"):
         started = time.perf_counter()
-        # Through a small parent, since a child's peak memory starts from its parent's.
-        peak = subprocess.check_output([sys.executable, "-c", PEAK_MEMORY, *tollbridge_command("audit", verb)])
-        figures[f"`{verb}` (peak MB)"] = int(peak) / (2**20 if sys.platform == "darwin" else 2**10)
+        figures[f"`{verb}` (peak MB)"] = run_measured(tollbridge_command("audit", verb), quiet=True)[1]
         figures[f"`{verb}` (s)"] = time.perf_counter() - started
     return figures
 
 
 def main():
-    os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
-    django.setup()
+    start_django()
     from django.contrib.auth.models import User
     from django.test import Client
 

@@ -11,8 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-import django
-
+from tests.benchmarks.scaffolding import start_django
 from tests.benchmarks.stdio import Server
 
 LATENCY = 0.08
@@ -67,8 +66,7 @@ def measure(sandbox, variables, tool, arguments, check):
 
 
 def main():
-    os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
-    django.setup()
+    start_django()
     from ado_app import demo
     from mcp_bridge.sandbox.server import Sandbox
 

@@ -12,8 +12,7 @@ from contextlib import ExitStack
 from importlib import import_module
 from pathlib import Path
 
-import django
-
+from tests.benchmarks.scaffolding import start_django
 from tests.benchmarks.stdio import Server
 
 AT_ONCE = 5
@@ -65,8 +64,7 @@ def soak(service, calls, home):
 
 
 def main(calls="10000"):
-    os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
-    django.setup()
+    start_django()
     from concurrent.futures import ThreadPoolExecutor
 
     from mcp_bridge.service import all_services

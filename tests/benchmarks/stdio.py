@@ -7,6 +7,8 @@ import subprocess
 import time
 from pathlib import Path
 
+from tests.benchmarks.scaffolding import cpu_seconds
+
 
 class Server:
     def __init__(self, command, variables, folder=None):
@@ -49,7 +51,7 @@ class Server:
         return int(re.search(rf"{measure}:\s+(\d+)", Path(f"/proc/{self._process.pid}/status").read_text())[1]) / 1024
 
     def cpu_seconds(self):
-        return time.clock_gettime((~self._process.pid << 3) | 2)  # Linux's clock id for another process's CPU time.
+        return cpu_seconds(self._process)
 
     def _write(self, message):
         self._process.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")

@@ -10,9 +10,8 @@ import statistics
 import sys
 import time
 
-import django
-
 from tests.benchmarks.node import count_tokens
+from tests.benchmarks.scaffolding import start_django
 
 ROUNDS = 3
 CHAT, CHANNEL, TOOL_LIST = "The last 50 messages of a chat", "The last 20 posts of a channel", "The whole tool list"
@@ -60,8 +59,7 @@ async def tool_list():
 
 
 def main():
-    os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
-    django.setup()
+    start_django()
     from mcp_bridge.sandbox.server import Sandbox
     from teams_app import demo
     from teams_app.sandbox.api import Tenant

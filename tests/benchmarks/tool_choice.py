@@ -5,11 +5,10 @@ python -m tests.benchmarks.tool_choice score answers.json     Its answers: a JSO
 """
 
 import json
-import os
 import sys
 from pathlib import Path
 
-import django
+from tests.benchmarks.scaffolding import start_django
 
 # A request, the tool that answers it, and the arguments that it must be given. They are model-labelled.
 CASES = [
@@ -47,8 +46,7 @@ CASES = [
 
 
 def main(verb, path=None):
-    os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
-    django.setup()
+    start_django()
     from mcp_bridge.errors import ToolError
     from mcp_bridge.service import all_services
     from mcp_bridge.tools.arguments import check_arguments

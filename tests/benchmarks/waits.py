@@ -1,6 +1,6 @@
 """What waits cost, through a real server on stdio: python -m tests.benchmarks.waits [--worker]
 
-It reads a process's CPU time from /proc, so it runs on Linux.
+It reads another process's CPU time, so it runs on Linux.
 """
 
 import argparse
@@ -10,19 +10,14 @@ import statistics
 import subprocess
 import time
 from contextlib import ExitStack
-from pathlib import Path
 
-import django
 import requests
+
+from tests.benchmarks.scaffolding import cpu_seconds, start_django
 
 INTERVAL = 5
 POLL = r"GET .*/builds/\d+\?"
 SECRET = "sample-hook-password"
-
-
-def cpu_seconds(process):
-    user, system = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 class Bench:
@@ -137,8 +132,7 @@ def main():
     parser.add_argument("--worker", action="store_true", help="with Redis and a worker")
     parser.add_argument("parts", nargs="*", default=["shared_polls", "reads_beside_waits", "hearing", "idling"])
     options = parser.parse_args()
-    os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
-    django.setup()
+    start_django()
 
     from ado_app import demo
     from ado_app.sandbox.api import Organization

@@ -9,8 +9,9 @@ import statistics
 import time
 from unittest.mock import patch
 
-import django
 from django.conf import settings
+
+from tests.benchmarks.scaffolding import start_django
 
 ROUNDS = 300
 RULES = 20
@@ -60,8 +61,7 @@ async def measure():
 
 
 def main():
-    os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
-    django.setup()
+    start_django()
     from django.db import connection
 
     from ado_app import demo
