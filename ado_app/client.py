@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import json
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ado_app import routes, versions
 from ado_app.addresses import Location
@@ -14,9 +12,8 @@ from ado_app.places import Project
 from mcp_bridge import Json
 from mcp_bridge.errors import ServiceError, ToolError
 from mcp_bridge.remote import credentials
-from mcp_bridge.remote.client import Client, Identity, rows_of
-from mcp_bridge.remote.messages import Query, Reply, Request, fill
-from mcp_bridge.text.html import html_to_text
+from mcp_bridge.remote.client import Client, Identity
+from mcp_bridge.remote.messages import Query, Reply, Request, fill, rows_of
 from mcp_bridge.tools.results import clip
 
 if TYPE_CHECKING:
@@ -129,15 +126,11 @@ class Ado(Client):
         self.guessing = False
         return guessed and isinstance(error, ServiceError) and error.code.startswith(UNKNOWN_NAME_CODES)
 
-    def explain(self, reply: Reply) -> tuple[str, str]:
-        try:
-            body = json.loads(reply.content)
-            message = clip(body.get("message") or body["value"]["Message"], 1000)
-            if reply.status != 401 and message.startswith(NOT_A_MEMBER_CODES):  # A 401 says who was tried anyway.
-                message = f"{message} {credentials.tried(self)}"
-            return message, body.get("typeKey") or ""
-        except (ValueError, LookupError, TypeError, AttributeError):
-            return clip(re.sub(r"\s+", " ", html_to_text(reply.text[:200_000])), 300) or "(no message)", ""
+    def read_error(self, body: Any, status: int) -> tuple[str, str]:
+        message = clip(body.get("message") or body["value"]["Message"], 1000)
+        if status != 401 and message.startswith(NOT_A_MEMBER_CODES):  # A 401 says who was tried anyway.
+            message = f"{message} {credentials.tried(self)}"
+        return message, body.get("typeKey") or ""
 
     def fetch_identity(self) -> Identity:
         user = self.get(self.url("connectionData"))["authenticatedUser"]

@@ -2,29 +2,25 @@
 
 from __future__ import annotations
 
-import json
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from mcp_bridge import Json
 from mcp_bridge.errors import ServiceError
 from mcp_bridge.remote import credentials, transport
 from mcp_bridge.remote.client import Client, Identity
 from mcp_bridge.remote.messages import Query, Reply, Request, fill
-from mcp_bridge.text.html import html_to_text
 from mcp_bridge.tools.results import clip
 from teams_app import pacing, permissions
 
 if TYPE_CHECKING:
-    from requests import Response
-
     from mcp_bridge.models import Profile
     from mcp_bridge.service import Service
 
-T = TypeVar("T")
 
 HOSTS = {
     "global": "graph.microsoft.com",
@@ -112,22 +108,17 @@ class Graph(Client):
                 raise MissingScope(f"{error} {permissions.how_to_get(scope)}", 403, error.code) from error
             raise
 
-    def _attempt(self, request: Request, consume: Callable[[Response], T], reading: bool) -> T:
-        with pacing.turn(request, self.profile.name):  # A retry counts against Graph's limits too.
-            return super()._attempt(request, consume, reading)
+    def turn(self, request: Request) -> AbstractContextManager[None]:
+        return pacing.turn(request, self.profile.name)
 
-    def _raise_for_status(self, response: Response, request: Request) -> None:
-        if not (response.status_code == 302 and request.path.endswith("/driveItem/content")):  # How files are served.
-            super()._raise_for_status(response, request)
+    def expects(self, status: int, request: Request) -> bool:
+        return status == 302 and request.path.endswith("/driveItem/content")  # How files are served.
 
-    def explain(self, reply: Reply) -> tuple[str, str]:
-        try:
-            error = json.loads(reply.content)["error"]
-            codes = list(_codes(error))
-            code = TRANSCRIPTS_OFF if TRANSCRIPTS_OFF in codes else codes[0]
-            return clip(f"{' / '.join(dict.fromkeys(codes))}: {error.get('message')}", 1000), code
-        except (ValueError, LookupError, TypeError, AttributeError):
-            return clip(" ".join(html_to_text(reply.text[:200_000]).split()), 300) or "(no message)", ""
+    def read_error(self, body: Any, status: int) -> tuple[str, str]:
+        error = body["error"]
+        codes = list(_codes(error))
+        code = TRANSCRIPTS_OFF if TRANSCRIPTS_OFF in codes else codes[0]
+        return clip(f"{' / '.join(dict.fromkeys(codes))}: {error.get('message')}", 1000), code
 
     def identity(self) -> Identity:
         with self._asking_who:  # Several threads of one call want it at once.

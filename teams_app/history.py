@@ -7,8 +7,8 @@ from itertools import pairwise
 
 from mcp_bridge import Json
 from mcp_bridge.errors import ServiceError
-from mcp_bridge.remote.client import refuse_endless, rows_of
-from mcp_bridge.remote.messages import Query, Request
+from mcp_bridge.remote.client import refuse_endless
+from mcp_bridge.remote.messages import Query, Request, rows_of
 from mcp_bridge.text.times import parse_time
 from teams_app.chats import LONG_AGO
 from teams_app.client import NEXT_LINK, PAGE_SIZE, Graph

@@ -8,7 +8,7 @@ from itertools import islice
 
 from mcp_bridge import Json
 from mcp_bridge.errors import ServiceError, ToolError
-from mcp_bridge.remote.client import rows_of
+from mcp_bridge.remote.messages import rows_of
 from teams_app.chats import MOST_EXAMINED, recent_chats
 from teams_app.client import TRANSCRIPTS_OFF, Graph, MissingScope
 from teams_app.conversations import Conversation

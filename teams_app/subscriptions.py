@@ -7,7 +7,7 @@ from urllib.parse import unquote
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError, Unavailable
 from mcp_bridge.models import AuditEvent
-from mcp_bridge.remote.client import permit
+from mcp_bridge.remote.exchange import permit
 from mcp_bridge.remote.messages import Reply, Request
 from mcp_bridge.text.times import stamp
 from mcp_bridge.writes import audit

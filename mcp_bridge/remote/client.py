@@ -1,55 +1,38 @@
-"""The one way to a service. It decides where a credential may go, what may be sent, and what may be repeated."""
+"""What tools call a service through, and what each service must say about itself."""
 
 from __future__ import annotations
 
 import hashlib
-import time
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from contextlib import AbstractContextManager, nullcontext
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, TypeVar
-from urllib.parse import unquote, urlsplit
 
 from mcp_bridge import Json, logs
-from mcp_bridge.calls import pause
 from mcp_bridge.env import setting
-from mcp_bridge.errors import ServiceError, SignInError, ToolError, Unavailable
+from mcp_bridge.errors import ServiceError, ToolError
 from mcp_bridge.remote import cache, credentials, transport
-from mcp_bridge.remote.messages import Query, Reply, Request
-from mcp_bridge.remote.network import LOOPBACK, Network
+from mcp_bridge.remote.exchange import exchange
+from mcp_bridge.remote.messages import Query, Reply, Request, rows_of
+from mcp_bridge.remote.network import Network
 from mcp_bridge.remote.shared_reads import in_turn, read_once
+from mcp_bridge.text.html import html_to_text
 from mcp_bridge.tools.names import exact_matches, pick
+from mcp_bridge.tools.results import clip
 
 if TYPE_CHECKING:
-    from requests import Response
-
     from mcp_bridge.models import Profile
     from mcp_bridge.service import Service
     from mcp_bridge.writes.plan import Scope
 
 T = TypeVar("T")
 
-ATTEMPTS = 4
-FIRST_RETRY_SECONDS = 0.5
-LONGEST_PAUSE_SECONDS = 30  # Past this the caller is told, rather than kept waiting.
 MAX_PAGES = 500
 NAME_SECONDS = 300
-
-_permitted: ContextVar[Request | None] = ContextVar("permitted", default=None)
-
-
-@contextmanager
-def permit(request: Request) -> Iterator[None]:
-    """Let this one write out. Only for code that has already committed it to the audit log."""
-    token = _permitted.set(request)
-    try:
-        yield
-    finally:
-        _permitted.reset(token)
 
 
 @dataclass(frozen=True)
@@ -118,9 +101,16 @@ class Client(ABC):
     @abstractmethod
     def is_read(self, request: Request) -> bool: ...
 
-    @abstractmethod
     def explain(self, reply: Reply) -> tuple[str, str]:
-        """The message and the code of a failure."""
+        """The message and the code of a failure, which may be a proxy's page instead of the service's own."""
+        try:
+            return self.read_error(json.loads(reply.content), reply.status)
+        except (ValueError, LookupError, TypeError, AttributeError):
+            return clip(" ".join(html_to_text(reply.text[:200_000]).split()), 300) or "(no message)", ""
+
+    @abstractmethod
+    def read_error(self, body: Any, status: int) -> tuple[str, str]:
+        """The message and the code in the service's own form of error."""
 
     @abstractmethod
     def fetch_identity(self) -> Identity: ...
@@ -133,7 +123,7 @@ class Client(ABC):
     def renewed(self) -> Self:
         """For a client that is kept: it takes the credential as it is now, which may be someone else's."""
         renewed = copy(self)
-        vars(renewed).pop("_owner", None)
+        vars(renewed).pop("cache_owner", None)
         return renewed
 
     def gate_scope(self) -> Scope:
@@ -147,6 +137,14 @@ class Client(ABC):
     def complete(self, request: Request) -> Request:
         """Add what every request to the service needs."""
         return request
+
+    def turn(self, request: Request) -> AbstractContextManager[None]:
+        """Surrounds each attempt, for a service whose rate limits must be kept in advance."""
+        return nullcontext()
+
+    def expects(self, status: int, request: Request) -> bool:
+        """Whether a status that is usually a fault is this request's answer."""
+        return False
 
     def amend(self, request: Request, error: ServiceError) -> Request | None:
         """Another form of a request that the service turned down unread, if one is worth a try."""
@@ -167,14 +165,14 @@ class Client(ABC):
         return self.send(Request("POST", url, query or {}, body)).json()
 
     def send(self, request: Request, max_bytes: int = transport.MAX_REPLY_BYTES) -> Reply:
-        def exchange() -> Reply:
-            return self._exchange(request, lambda response: transport.read_reply(response, max_bytes))
+        def fetch() -> Reply:
+            return exchange(self, request, lambda response: transport.read_reply(response, max_bytes))
 
-        return read_once(request, exchange) if self.is_read(request) else exchange()
+        return read_once(request, fetch) if self.is_read(request) else fetch()
 
     def stream(self, request: Request, consume: Callable[[Iterator[bytes]], T], max_bytes: int) -> T:
         """Read a large body piece by piece. `consume` starts over if the connection drops."""
-        return self._exchange(request, lambda response: consume(transport.chunks(response, max_bytes)))
+        return exchange(self, request, lambda response: consume(transport.chunks(response, max_bytes)))
 
     def pages(
         self, request: Request, advance: Callable[[Request, Reply, Json], Request | None], key: str = "value"
@@ -196,17 +194,17 @@ class Client(ABC):
     def cached(
         self, key: Hashable, fetch: Callable[[], T], seconds: float = NAME_SECONDS, *, even_for_writes: bool = False
     ) -> T:
-        value: T | None = cache.shared.get((self._owner, key)) if even_for_writes or not self.writing else None
+        value: T | None = cache.shared.get((self.cache_owner, key)) if even_for_writes or not self.writing else None
         if value is None:
             value = fetch()
-            cache.shared.put((self._owner, key), value, seconds)
+            cache.shared.put((self.cache_owner, key), value, seconds)
         return value
 
     def resolve(
         self, kind: str, wanted: str, listing: Callable[[], Iterable[Json]], *, within: str = "", name: str = "name"
     ) -> Json:
         """The row of `listing` with this id or name. The cache answers exact matches only, so it hides no new name."""
-        key = (self._owner, kind, within)
+        key = (self.cache_owner, kind, within)
         with in_turn(key):  # The first fills the cache for the rest, which saves each parsing a long list.
             known = exact_matches(wanted, [] if self.writing else cache.shared.get(key) or [], name)
             if len(known) == 1:
@@ -216,112 +214,13 @@ class Client(ABC):
         return pick(kind, wanted, rows, name=name, exact=self.writing)
 
     @cached_property
-    def _owner(self) -> str:
+    def cache_owner(self) -> str:
         """Cached answers belong to one profile, with one credential, at one address."""
         owner = f"{self.profile.name} {self.roots[0]} {credentials.authorization(self)}"
         return hashlib.sha256(owner.encode()).hexdigest()
-
-    def _exchange(self, request: Request, consume: Callable[[Response], T]) -> T:
-        self._check_destination(request)
-        reading = self.is_read(request)
-        if not reading and _permitted.get() is not request:
-            raise ToolError(f"{request.method} {request.path} is a write, and writes are sent only from a plan.")
-        attempt = 0
-        while True:
-            attempt += 1
-            try:
-                return self._attempt(self.complete(request), consume, reading)
-            except Unavailable as fault:
-                delay = FIRST_RETRY_SECONDS * 2 ** (attempt - 1) if fault.retry_after is None else fault.retry_after
-                if attempt >= ATTEMPTS or delay > LONGEST_PAUSE_SECONDS or (fault.maybe_applied and not reading):
-                    raise
-                pause(delay)
-            except ServiceError as error:
-                if attempt >= ATTEMPTS or not (amended := self.amend(request, error)):
-                    raise
-                request = amended
-
-    def _attempt(self, request: Request, consume: Callable[[Response], T], reading: bool) -> T:
-        headers = {"Authorization": credentials.authorization(self)}
-        quiet_key = (self._owner, "quiet until")
-        pause(min((cache.shared.get(quiet_key) or 0) - time.monotonic(), LONGEST_PAUSE_SECONDS))
-        started = time.monotonic()
-        trace: Json = {}
-        try:
-            response = transport.open_response(request, headers, self.network)
-            trace = {"status": response.status_code, "id": _trace_id(response)}
-            self._raise_for_status(response, request)
-            if quiet := _retry_after(response):  # On a success it asks us to hold the next request.
-                cache.shared.put(quiet_key, time.monotonic() + quiet, quiet)
-            try:
-                return consume(response)
-            except ToolError as error:
-                if reading or isinstance(error, Unavailable):
-                    raise
-                raise Unavailable(str(error), maybe_applied=True) from error
-        except ToolError as error:
-            trace["error"] = str(error)
-            raise
-        finally:
-            write_line, event = (logs.warn, ".fail") if "error" in trace else (logs.debug, "")
-            elapsed = round((time.monotonic() - started) * 1000)
-            write_line(self.http_event + event, request.method, request.path, ms=elapsed, **trace)
-
-    def _raise_for_status(self, response: Response, request: Request) -> None:
-        status, title = response.status_code, self.service.title
-        is_page = "text/html" in response.headers.get("Content-Type", "") and request.headers.get("Accept") != "*/*"
-        if status < 300 and status != 203 and not is_page:
-            return
-        reply = transport.read_reply(response)
-        if status < 400:
-            raise SignInError(
-                f"{title} answered with a sign-in page or a redirect (HTTP {status}) instead of data. "
-                f"Check the address {self.roots[0]}. {credentials.turned_down(self)}"
-            )
-        message, code = self.explain(reply)
-        text = f"{title} answered {status}: {message}"
-        if status == 401:
-            raise SignInError(f"{text} {credentials.turned_down(self)}")
-        if status in (408, 429) or status >= 500:
-            wait = _retry_after(response)
-            advice = f"Try again in {wait:.0f} s." if wait else "Try again later."
-            raise Unavailable(f"{text} {advice}", maybe_applied=status != 429, retry_after=wait)
-        raise ServiceError(text, status, code)
-
-    def _check_destination(self, request: Request) -> None:
-        address = urlsplit(request.url)
-        place = f"{address.scheme}://{address.netloc}{address.path}/".lower()
-        climbs = ".." in unquote(address.path).replace("\\", "/").split("/")
-        if climbs or not any(place.startswith(root.lower() + "/") for root in self.roots):
-            raise ToolError(f"Refused to send the credential outside {self.roots[0]}.")
-        if address.scheme != "https" and address.hostname not in LOOPBACK and not self.profile.allow_plain_http:
-            raise ToolError(
-                f"Refused to send the credential to {address.netloc} without TLS. "
-                "Use https, or allow plain HTTP on a stored profile in the admin."
-            )
 
 
 def refuse_endless(following: Request | None, asked: set[str]) -> None:
     """`asked` holds the repr of each page's request so far."""
     if following and (repr(following) in asked or len(asked) >= MAX_PAGES):
         raise ToolError("The service's list does not end: its pages repeat or run on. Narrow the request.")
-
-
-def rows_of(body: Any, key: str = "value") -> list[Json]:
-    """The list in a reply. A reply without one is a fault, never an empty list."""
-    rows = body.get(key) if isinstance(body, dict) else None
-    if not isinstance(rows, list):
-        raise Unavailable(f"The service's reply lacks its `{key}` list. Try again.", maybe_applied=True)
-    return [row for row in rows if row is not None]
-
-
-def _retry_after(response: Response) -> float | None:
-    try:
-        seconds = float(response.headers["Retry-After"])
-    except (KeyError, ValueError):
-        return None
-    return seconds if 0 <= seconds < 86400 else None
-
-
-def _trace_id(response: Response) -> str | None:
-    return response.headers.get("ActivityId") or response.headers.get("request-id")

@@ -94,3 +94,11 @@ class Reply:
         if parsed in (None, {}):
             raise Unavailable(f"The service's reply {problem}. Try again.", maybe_applied=True)
         return parsed
+
+
+def rows_of(body: Any, key: str = "value") -> list[Json]:
+    """The list in a reply. A reply without one is a fault, never an empty list."""
+    rows = body.get(key) if isinstance(body, dict) else None
+    if not isinstance(rows, list):
+        raise Unavailable(f"The service's reply lacks its `{key}` list. Try again.", maybe_applied=True)
+    return [row for row in rows if row is not None]

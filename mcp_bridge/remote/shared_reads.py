@@ -1,11 +1,12 @@
 """Answering identical reads once, while one call plans many changes that need the same look-ups."""
 
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
+from mcp_bridge.context import set_for_now
 from mcp_bridge.remote.messages import Reply, Request
 
 
@@ -18,13 +19,8 @@ class _Read:
 _reads: ContextVar[dict[str, _Read] | None] = ContextVar("shared reads", default=None)
 
 
-@contextmanager
-def sharing_reads() -> Iterator[None]:
-    token = _reads.set({})
-    try:
-        yield
-    finally:
-        _reads.reset(token)
+def sharing_reads() -> AbstractContextManager[None]:
+    return set_for_now(_reads, {})
 
 
 def in_turn(key: object) -> AbstractContextManager[object]:

@@ -9,7 +9,8 @@ from typing import Any
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError, Unavailable
 from mcp_bridge.models import Outcome
-from mcp_bridge.remote.client import Client, permit
+from mcp_bridge.remote.client import Client
+from mcp_bridge.remote.exchange import permit
 from mcp_bridge.remote.messages import Reply, Request, fill
 from mcp_bridge.threads import each
 from mcp_bridge.writes.plan import Plan, Step

@@ -4,7 +4,7 @@ from typing import Annotated, TypedDict
 
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
-from mcp_bridge.remote.client import rows_of
+from mcp_bridge.remote.messages import rows_of
 from mcp_bridge.threads import each, together
 from mcp_bridge.tools.arguments import Name
 from mcp_bridge.tools.declaration import tool

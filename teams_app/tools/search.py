@@ -7,7 +7,7 @@ from typing import Annotated, TypedDict
 
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
-from mcp_bridge.remote.client import rows_of
+from mcp_bridge.remote.messages import rows_of
 from mcp_bridge.text.html import html_to_text
 from mcp_bridge.text.times import parse_time, stamp
 from mcp_bridge.tools.arguments import Count, Name, Options

@@ -4,7 +4,7 @@ import responses
 from ado_app.sandbox.api import Organization
 from ado_app.service import SERVICE
 from mcp_bridge.errors import ToolError
-from mcp_bridge.remote import client
+from mcp_bridge.remote import exchange
 from mcp_bridge.remote.messages import Request
 from mcp_bridge.sandbox.wire import HANG_UP, Outgoing
 
@@ -14,7 +14,7 @@ PAGE = {"Content-Type": "text/html"}
 @pytest.fixture
 def pauses(monkeypatch):
     seconds = []
-    monkeypatch.setattr(client, "pause", seconds.append)
+    monkeypatch.setattr(exchange, "pause", seconds.append)
     return seconds
 
 
@@ -34,7 +34,7 @@ def test_read_gives_up_with_the_cause(call, sandbox):
     sandbox.inject("projects", Outgoing(503, {"message": "Back soon."}), times=9)
 
     assert "answered 503: Back soon." in call.fails("list_projects")
-    assert len(sandbox.requests) == client.ATTEMPTS
+    assert len(sandbox.requests) == exchange.ATTEMPTS
 
 
 def test_retry_after_on_a_success_holds_the_next_request_and_resends_nothing(call, sandbox, pauses):

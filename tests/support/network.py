@@ -10,7 +10,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 from requests.adapters import HTTPAdapter
 
-from mcp_bridge.remote import cache, client
+from mcp_bridge.remote import cache
+from mcp_bridge.remote.network import LOOPBACK
 
 settings.register_profile(
     "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -34,12 +35,12 @@ def stand_ins(monkeypatch):
         return send(adapter, request, **options)
 
     def look_up_loopback_only(host, *arguments, **options):
-        assert host in (None, *client.LOOPBACK), f"A test tried to reach {host}"
+        assert host in (None, *LOOPBACK), f"A test tried to reach {host}"
         return look_up(host, *arguments, **options)
 
     monkeypatch.setattr(HTTPAdapter, "send", send_to_sandbox)
     monkeypatch.setattr(socket, "getaddrinfo", look_up_loopback_only)
-    monkeypatch.setattr(client, "FIRST_RETRY_SECONDS", 0.001)
+    monkeypatch.setattr("mcp_bridge.remote.exchange.FIRST_RETRY_SECONDS", 0.001)
     cache.shared.clear()
     return sandboxes
 

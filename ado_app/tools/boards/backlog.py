@@ -17,8 +17,7 @@ from ado_app.tools.work_items.reading import FieldNames, fetch_items
 from ado_app.tools.work_items.shapes import WorkItem
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
-from mcp_bridge.remote.client import rows_of
-from mcp_bridge.remote.messages import Reply, Request
+from mcp_bridge.remote.messages import Reply, Request, rows_of
 from mcp_bridge.remote.shared_reads import sharing_reads
 from mcp_bridge.tools.arguments import Count, LargeLimit, Name
 from mcp_bridge.tools.declaration import tool

@@ -11,8 +11,7 @@ from ado_app.tools.arguments import ProjectName
 from ado_app.tools.boards.days import parse_span, span_texts, today, working_days
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
-from mcp_bridge.remote.client import rows_of
-from mcp_bridge.remote.messages import Reply, Request
+from mcp_bridge.remote.messages import Reply, Request, rows_of
 from mcp_bridge.threads import together
 from mcp_bridge.tools.arguments import Name, Names, check_arguments
 from mcp_bridge.tools.declaration import tool

@@ -13,7 +13,7 @@ from ado_app.tools.work_items import shapes
 from ado_app.tools.work_items.reading import fetch_items
 from mcp_bridge import Json
 from mcp_bridge.errors import ServiceError
-from mcp_bridge.remote.client import rows_of
+from mcp_bridge.remote.messages import rows_of
 from mcp_bridge.threads import together
 from mcp_bridge.tools.arguments import Count, LargeLimit, Name
 from mcp_bridge.tools.declaration import tool

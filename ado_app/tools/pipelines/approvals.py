@@ -10,8 +10,7 @@ from ado_app.tools.pipelines.control import ExistingRun
 from ado_app.tools.pipelines.timeline import Timeline
 from mcp_bridge import Json
 from mcp_bridge.errors import ServiceError, SignInError, ToolError
-from mcp_bridge.remote.client import rows_of
-from mcp_bridge.remote.messages import Reply, Request
+from mcp_bridge.remote.messages import Reply, Request, rows_of
 from mcp_bridge.text.times import stamp
 from mcp_bridge.threads import each, together
 from mcp_bridge.tools.arguments import Count, Limit, Name

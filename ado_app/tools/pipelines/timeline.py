@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from ado_app.places import Project
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
-from mcp_bridge.remote.client import rows_of
-from mcp_bridge.remote.messages import Request
+from mcp_bridge.remote.messages import Request, rows_of
 from mcp_bridge.tools.names import listed, pick
 from mcp_bridge.tools.results import unless
 

@@ -11,7 +11,7 @@ from ado_app.tools.work_items.reading import FieldNames
 from ado_app.tools.work_items.shapes import WorkItem
 from mcp_bridge import Json
 from mcp_bridge.errors import ServiceError, ToolError
-from mcp_bridge.remote.client import rows_of
+from mcp_bridge.remote.messages import rows_of
 from mcp_bridge.tools.arguments import Count, LargeLimit, Limit, Name
 from mcp_bridge.tools.declaration import tool
 from mcp_bridge.tools.names import pick

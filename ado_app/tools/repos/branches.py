@@ -7,8 +7,7 @@ from ado_app.tools.arguments import ProjectName, RepoName
 from ado_app.tools.repos.content import Ref
 from ado_app.tools.repos.refs import ID_LENGTH, default_branch, find_ref, resolve_commit
 from mcp_bridge.errors import ToolError
-from mcp_bridge.remote.client import rows_of
-from mcp_bridge.remote.messages import Reply, Request
+from mcp_bridge.remote.messages import Reply, Request, rows_of
 from mcp_bridge.text.times import stamp
 from mcp_bridge.threads import together
 from mcp_bridge.tools.arguments import Count, LargeLimit, Name

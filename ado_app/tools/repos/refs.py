@@ -7,7 +7,7 @@ from ado_app.branches import HEADS
 from ado_app.places import Repo
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
-from mcp_bridge.remote.client import rows_of
+from mcp_bridge.remote.messages import rows_of
 from mcp_bridge.threads import each, together
 from mcp_bridge.tools.names import listed
 

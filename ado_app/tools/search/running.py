@@ -9,7 +9,7 @@ from ado_app.places import Project
 from ado_app.tools.search.masked_query import SearchQuery
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
-from mcp_bridge.remote.client import rows_of
+from mcp_bridge.remote.messages import rows_of
 from mcp_bridge.remote.redaction import redact_text
 from mcp_bridge.threads import each
 from mcp_bridge.tools.results import Page, clip

@@ -17,8 +17,7 @@ from ado_app.tools.work_items.querying import in_project
 from ado_app.tools.work_items.reading import fetch_items
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
-from mcp_bridge.remote.client import rows_of
-from mcp_bridge.remote.messages import Reply, Request
+from mcp_bridge.remote.messages import Reply, Request, rows_of
 from mcp_bridge.text.times import stamp
 from mcp_bridge.threads import together
 from mcp_bridge.tools.arguments import Count, LargeLimit, Name

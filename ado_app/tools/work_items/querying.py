@@ -16,7 +16,7 @@ from ado_app.tools.work_items.shapes import WorkItem
 from ado_app.tools.work_items.types import all_types, find_type
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
-from mcp_bridge.remote.client import rows_of
+from mcp_bridge.remote.messages import rows_of
 from mcp_bridge.text.times import stamp
 from mcp_bridge.threads import each
 from mcp_bridge.tools.arguments import Count, LargeLimit, Name, Names, Options

@@ -11,7 +11,7 @@ from ado_app.tools.work_items import shapes
 from ado_app.tools.work_items.shapes import WorkItem
 from mcp_bridge import Json
 from mcp_bridge.errors import ServiceError
-from mcp_bridge.remote.client import rows_of
+from mcp_bridge.remote.messages import rows_of
 from mcp_bridge.text.times import stamp
 from mcp_bridge.threads import each, together
 from mcp_bridge.tools.arguments import Count, Limit, Names
