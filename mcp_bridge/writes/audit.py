@@ -5,7 +5,7 @@ import json
 import secrets
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cache
 
@@ -14,6 +14,7 @@ from django.utils import timezone
 
 from mcp_bridge import Json
 from mcp_bridge.calls import current_call
+from mcp_bridge.context import set_for_now
 from mcp_bridge.models import AuditContent, AuditEvent, ChainHead, Write, WriteTally
 from mcp_bridge.remote.redaction import redact, redact_text
 from mcp_bridge.text.hidden import without_hidden
@@ -35,21 +36,13 @@ def locked_chain() -> Iterator[ChainHead]:
             with connection.cursor() as cursor:
                 cursor.execute("SELECT set_config('lock_timeout', %s, true)", [f"{LOCK_SECONDS}s"])
         head = ChainHead.objects.select_for_update().get_or_create(pk=1)[0]
-        token = _locked_head.set(head)
-        try:
+        with set_for_now(_locked_head, head):
             yield head
-        finally:
-            _locked_head.reset(token)
 
 
-@contextmanager
-def acting_as(account: str) -> Iterator[None]:
+def acting_as(account: str) -> AbstractContextManager[None]:
     """Events appended meanwhile carry this admin account's name."""
-    token = admin_user.set(account)
-    try:
-        yield
-    finally:
-        admin_user.reset(token)
+    return set_for_now(admin_user, account)
 
 
 def append(kind: AuditEvent.Kind, content: Json, **metadata: str) -> AuditEvent:
