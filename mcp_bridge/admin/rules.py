@@ -90,8 +90,8 @@ class GateRuleAdmin(admin.ModelAdmin[GateRule]):
                 "so copy it from the page of an earlier write.",
             },
         ),
-        ("In Azure DevOps", {"fields": OWN_CONDITIONS["write"]}),
-        ("In Teams", {"fields": OWN_CONDITIONS["send"]}),
+        ("In Azure DevOps", {"fields": [*OWN_CONDITIONS["write"]]}),
+        ("In Teams", {"fields": [*OWN_CONDITIONS["send"]]}),
         ("Limits", {"fields": ["second_person", "writes_per_hour", "lasts", "expires"]}),
     ]
 

@@ -127,7 +127,7 @@ def search_transcripts(
     notes = ["Older meetings were not searched; raise `meetings`."] if older else []
     notes += [f"Only the latest {most} calls of a meeting were searched."] if any(more for _, more in read) else []
     hits = (hit for found, _ in read for hit in found)
-    unread = {"unreadable": len(scanned) - len(read) or None, "unreadableBecause": sorted(causes)}
+    unread: Json = {"unreadable": len(scanned) - len(read) or None, "unreadableBecause": sorted(causes)}
     page = Page("hits", hits, limit, **unread, note=" ".join(notes), hasMore=bool(notes))
     return page.sharing("chatId", "subject", "callId")
 

@@ -17,7 +17,7 @@ import django
 def die_at(last_step):
     from django.db.backends.base.base import BaseDatabaseWrapper
 
-    from mcp_bridge.remote import client, transport
+    from mcp_bridge.remote import exchange, transport
 
     steps = itertools.count(1)
 
@@ -38,7 +38,7 @@ def die_at(last_step):
         return between_steps
 
     BaseDatabaseWrapper.commit = mortal(BaseDatabaseWrapper.commit)
-    transport.open_response = mortal(transport.open_response, lambda *_: client._permitted.get())
+    transport.open_response = mortal(transport.open_response, lambda *_: exchange._permitted.get())
 
 
 def main():
