@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import mcp_types as types
-from mcp.server import Server, ServerRequestContext
+from mcp.server import NotificationOptions, Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
 from mcp_bridge import VERSION, Json, logs
@@ -14,6 +14,7 @@ from mcp_bridge.calls import Caller
 from mcp_bridge.database import ensure_database
 from mcp_bridge.server import tasks
 from mcp_bridge.server.elicitation import Elicitation
+from mcp_bridge.server.tool_changes import ToolChanges
 from mcp_bridge.service import Service
 from mcp_bridge.threads import in_thread
 from mcp_bridge.tools.dispatch import Answer, as_tool_error, dispatch
@@ -52,8 +53,12 @@ class McpCaller(Caller):
 
 
 def build_server(service: Service, caller: McpCaller) -> Server[Any]:
+    changes = ToolChanges()
+
     async def list_tools(context: Context, _: types.PaginatedRequestParams | None) -> types.ListToolsResult:
-        described = await in_thread(lambda: _listing(service, caller.during(context)))
+        listing_for = caller.during(context)
+        described = await in_thread(lambda: _listing(service, listing_for))
+        changes.watch(described, lambda: describe_tools(service, listing_for), context.session)
         return types.ListToolsResult(tools=[types.Tool.model_validate(tool) for tool in described])
 
     async def call_tool(context: Context, params: types.CallToolRequestParams) -> types.Result | Json:
@@ -69,6 +74,7 @@ def build_server(service: Service, caller: McpCaller) -> Server[Any]:
         version=VERSION,
         instructions=service.instructions,
         on_list_tools=list_tools,
+        on_subscriptions_listen=changes.listen,
         on_call_tool=call_tool,  # type: ignore[arg-type]  # The SDK passes a handle on, though its types lack it.
     )
     tasks.serve_tasks(server, service)
@@ -86,7 +92,9 @@ def as_result(answer: Answer) -> types.CallToolResult:
 def serve(server: Server[Any]) -> None:
     async def run() -> None:
         async with stdio_server() as (incoming, outgoing):
-            await server.run(incoming, outgoing, server.create_initialization_options())
+            await server.run(
+                incoming, outgoing, server.create_initialization_options(NotificationOptions(tools_changed=True))
+            )
 
     asyncio.run(run())
 

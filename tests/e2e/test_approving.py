@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -16,8 +17,10 @@ from django.db import connection
 
 from mcp_bridge.models import GateRule
 from mcp_bridge.web.roles import Role
+from mcp_bridge.writes.approval_page import running_admin
 from tests.support.browser import chromium, log_in, serve_admin
 from tests.support.processes import data, spawn
+from tests.support.servers import until
 
 CHANGE = {"id": 42, "state": "Active"}
 
@@ -112,3 +115,27 @@ def test_admin_starts_on_demand_once_without_tokens_and_the_browser_opens(call, 
         for address in settings.HOME.glob("admins/*.url"):  # Named after the process that this test's call started.
             os.kill(int(address.stem), signal.SIGTERM)
             address.unlink()
+
+
+IMPATIENT_ADMIN = """
+import django
+django.setup()
+from mcp_bridge.management.commands import web_on_demand as command
+command.IDLE_SECONDS, command.LOOK_SECONDS, command.DEFAULT_PORT = 0, 0.05, 0
+command.Command().handle()
+"""
+
+
+def test_on_demand_admin_stays_while_a_write_is_held_and_then_stops(spawnable, call, deny, monkeypatch):
+    monkeypatch.setenv("TOLLBRIDGE_APPROVAL_WAIT", "0")
+    held = call("update_work_item", **CHANGE)["write"]
+    monkeypatch.setenv("DJANGO_SETTINGS_MODULE", "config.settings")
+    admin = subprocess.Popen([sys.executable, "-c", IMPATIENT_ADMIN], cwd=Path(__file__).parents[2])
+    try:
+        assert requests.get(until(running_admin), timeout=30).ok
+        assert admin.poll() is None
+        deny(held)
+
+        assert (admin.wait(30), running_admin()) == (0, "")
+    finally:
+        admin.kill()

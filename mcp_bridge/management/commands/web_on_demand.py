@@ -14,6 +14,7 @@ from mcp_bridge.models import Outcome, Write
 from mcp_bridge.writes.approval_page import DEFAULT_PORT, announced
 
 IDLE_SECONDS = 15 * 60
+LOOK_SECONDS = 30
 
 
 class Command(BaseCommand):
@@ -31,7 +32,7 @@ class Command(BaseCommand):
         with announced(server.url):
             threading.Thread(target=server.run, daemon=True).start()
             while self._needed():
-                time.sleep(30)
+                time.sleep(LOOK_SECONDS)
 
     def _note_use(self, **_: Any) -> None:
         self._used = time.monotonic()
