@@ -5,13 +5,14 @@ import os
 import signal
 import subprocess
 import sys
+from datetime import timedelta
 from importlib import import_module
 from pathlib import Path
 
 import pytest
 
 from mcp_bridge.models import Write
-from mcp_bridge.writes import flow
+from mcp_bridge.writes import reports
 from mcp_bridge.writes.verification import verify
 from tests.faults.rehearsal import WRITES, each_of
 
@@ -38,7 +39,7 @@ def test_killed_write_is_never_sent_twice_and_is_recorded_if_it_left(service, re
     demo = import_module(service.tool_package.replace(".tools", ".demo"))
     for name, value in demo.settings(rehearsal.sandbox.url).items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr(flow, "RIVAL_POLLS", 0)  # A repeat would wait for the dead process to finish.
+    monkeypatch.setattr(reports, "SENDING_TAKES", timedelta())  # A repeat would wait for the dead process to finish.
     usual = rehearsal.record().usual_writes
     last = 2 * (usual.total() + 2)  # Around the intent, each request and the outcome.
 
