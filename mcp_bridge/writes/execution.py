@@ -60,7 +60,7 @@ def execute(client: Client, plan: Plan[Any]) -> Execution:
 def _send(client: Client, plan: Plan[Any], index: int, replies: dict[int, Reply]) -> Json:
     step = plan.steps[index]
     try:
-        request = _bound(step, replies)
+        request = _filled_in(step, replies)
     except (ToolError, LookupError, TypeError):
         return {"outcome": Outcome.FAILED, "error": "An earlier reply lacked a value that this step needs."}
     try:
@@ -78,11 +78,11 @@ def _send(client: Client, plan: Plan[Any], index: int, replies: dict[int, Reply]
     return {"outcome": Outcome.APPLIED, "id": _id_in(reply)}
 
 
-def _bound(step: Step, replies: Mapping[int, Reply]) -> Request:
+def _filled_in(step: Step, replies: Mapping[int, Reply]) -> Request:
     request = step.request
-    for binding in step.bindings:
-        value = replies[binding.step].json()[binding.key]
-        part, *path = binding.into
+    for source in step.from_replies:
+        value = replies[source.step].json()[source.key]
+        part, *path = source.into
         if part == "url":
             request = replace(request, url=request.url.replace(str(path[0]), fill("{}", value)))
         else:

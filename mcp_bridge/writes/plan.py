@@ -40,8 +40,13 @@ class Change:
         return {"name": self.name, "before": before, "after": after, "form": self.form}
 
 
+def additions(values: Mapping[str, Any]) -> list[Change]:
+    """A change from nothing for each value that was given."""
+    return [Change(name, None, value) for name, value in values.items() if value]
+
+
 @dataclass(frozen=True)
-class Binding:
+class FromReply:
     """Fills a place in a request from an earlier step's reply.
 
     `into` is ("url", "{placeholder}") or ("body", key, ...). It stands outside the body, so no text can pose as one.
@@ -56,7 +61,7 @@ class Binding:
 class Step:
     request: Request
     label: str = ""  # Names the step when only some succeed.
-    bindings: Sequence[Binding] = ()
+    from_replies: Sequence[FromReply] = ()
     # Raises ToolError if a reply with a good status still says that nothing was done.
     verify: Callable[[Reply], None] | None = None
     # Rewords a failure of this step, such as a failed precondition.

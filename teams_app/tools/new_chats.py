@@ -13,7 +13,7 @@ from mcp_bridge.threads import each
 from mcp_bridge.tools.arguments import Name
 from mcp_bridge.tools.declaration import tool
 from mcp_bridge.tools.parameters import Arg
-from mcp_bridge.writes.plan import Binding, Change, Plan, Step, Target
+from mcp_bridge.writes.plan import Change, FromReply, Plan, Step, Target
 from teams_app.audience import label_of
 from teams_app.chats import MOST_EXAMINED, NOTES, describe, recent_chats
 from teams_app.client import Graph, identity_of
@@ -114,7 +114,7 @@ def _to_new_chat(graph: Graph, users: list[Json], writing: Writing, topic: str |
             Step(
                 Request("POST", graph.url("chats") + "/{chat}/messages", body=draft.message()),
                 "post the message",
-                [Binding(0, "id", ("url", "{chat}"))],
+                [FromReply(0, "id", ("url", "{chat}"))],
             ),
         ],
         report,

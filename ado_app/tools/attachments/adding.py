@@ -20,7 +20,7 @@ from mcp_bridge.remote.messages import Reply, Request
 from mcp_bridge.tools.arguments import Name
 from mcp_bridge.tools.declaration import tool
 from mcp_bridge.tools.parameters import Arg
-from mcp_bridge.writes.plan import Binding, Change, Plan, Step
+from mcp_bridge.writes.plan import Change, FromReply, Plan, Step
 
 MAX_UPLOAD_BYTES = 60 * 1024**2  # The service's own limit.
 IMAGES = {".png": "image/png", ".jpg": "image/jpeg", ".jpeg": "image/jpeg", ".gif": "image/gif", ".webp": "image/webp"}
@@ -89,7 +89,9 @@ def _upload(patch: Patch, name: str, content: bytes, comment: str | None, *, lin
     steps = [Step(Request("POST", patch.project.url("wit/attachments"), {"fileName": name}, content), f"upload {name}")]
     if link:
         patch.link(_relation("(the uploaded file)", name, comment), label)
-        steps += [replace(step, bindings=[Binding(0, "url", ("body", -1, "value", "url"))]) for step in patch.steps()]
+        steps += [
+            replace(step, from_replies=[FromReply(0, "url", ("body", -1, "value", "url"))]) for step in patch.steps()
+        ]
     return Plan(
         item_target(patch),
         patch.changes or [Change("Upload, not attached", None, label)],

@@ -17,7 +17,7 @@ from mcp_bridge.tools.declaration import tool
 from mcp_bridge.tools.names import listed
 from mcp_bridge.tools.parameters import Arg
 from mcp_bridge.tools.results import Page
-from mcp_bridge.writes.plan import UNKNOWN, Binding, Change, Plan, Scope, Step, Target
+from mcp_bridge.writes.plan import UNKNOWN, Change, FromReply, Plan, Scope, Step, Target
 
 DEEPEST = 14  # The service allows no deeper tree.
 
@@ -145,7 +145,7 @@ def _without_it(teams: list[Team], node: Json) -> list[Team]:
 def _assignment(team: Team, node: Json) -> Step:
     body = {"id": node.get("identifier", "(the new iteration)")}
     step = Step(Request("POST", team.url("work/teamsettings/iterations"), body=body), f"give it to {team.name}")
-    return step if "identifier" in node else replace(step, bindings=[Binding(0, "identifier", ("body", "id"))])
+    return step if "identifier" in node else replace(step, from_replies=[FromReply(0, "identifier", ("body", "id"))])
 
 
 def _row(iteration: Json) -> Iteration:

@@ -17,7 +17,7 @@ from mcp_bridge.tools.arguments import Count, Limit, Name
 from mcp_bridge.tools.declaration import tool
 from mcp_bridge.tools.names import listed
 from mcp_bridge.tools.results import Page, clip, unless
-from mcp_bridge.writes.plan import Change, Plan, Step
+from mcp_bridge.writes.plan import Change, Plan, Step, additions
 
 MOST_PENDING = 1000
 MAX_INSTRUCTIONS = 500
@@ -103,7 +103,7 @@ def approve_pipeline_run(
 
     said = {"Instructions": approval["instructions"], "Comment": comment}
     changes = [Change(f"Approval of stage {approval['stage'] or approval['id']}", "pending", status), run.version]
-    changes += [Change(name, None, value) for name, value in said.items() if value]
+    changes += additions(said)
     steps = [Step(Request("PATCH", place.url("pipelines/approvals"), body=body))]
     return Plan(run.target, changes, steps, report, f"Read it with list_approvals run_id={run_id}.")
 

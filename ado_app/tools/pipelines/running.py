@@ -18,7 +18,7 @@ from mcp_bridge.tools.arguments import Name, Names
 from mcp_bridge.tools.declaration import tool
 from mcp_bridge.tools.parameters import Arg
 from mcp_bridge.tools.results import clip
-from mcp_bridge.writes.plan import UNKNOWN, Change, Plan, Scope, Step, Target
+from mcp_bridge.writes.plan import UNKNOWN, Plan, Scope, Step, Target, additions
 
 MAX_YAML_SHOWN = 20_000
 
@@ -79,7 +79,7 @@ def run_pipeline(
             scopes,
             pipeline_url(place, id),
         ),
-        [Change(name, None, value) for name, value in _given(said).items()],
+        additions(said),
         [Step(request)],
         report,
         check=f"Look for the run with list_pipeline_runs pipeline={id}.",

@@ -16,7 +16,7 @@ from mcp_bridge.remote.messages import Reply, Request
 from mcp_bridge.tools.declaration import tool
 from mcp_bridge.tools.parameters import Arg
 from mcp_bridge.tools.results import clip
-from mcp_bridge.writes.plan import Change, Plan, Step
+from mcp_bridge.writes.plan import Change, Plan, Step, additions
 
 MAX_COMMENT = 150_000
 ECHO_LIMIT = 200
@@ -68,7 +68,7 @@ def add_pull_request_comment(
         return {**_result(found, thread, thread["comments"][0]), "on": anchor.label, "code": anchor.code}
 
     said = {"On": anchor.label, "Code": anchor.code, "Comment": text, "Status": status}
-    changes = [Change(name, None, value) for name, value in said.items() if value]
+    changes = additions(said)
     steps = [Step(Request("POST", found.url("/threads"), body=body))]
     return Plan(found.target, changes, steps, report, found.check)
 

@@ -19,7 +19,7 @@ from mcp_bridge.remote.messages import Reply, Request
 from mcp_bridge.threads import each, together
 from mcp_bridge.tools.arguments import Name, Names
 from mcp_bridge.tools.declaration import tool
-from mcp_bridge.writes.plan import Binding, Change, Plan, Step, Target
+from mcp_bridge.writes.plan import FromReply, Plan, Step, Target, additions
 
 MAX_DESCRIPTION = 4000
 ECHO_LIMIT = 200
@@ -80,7 +80,7 @@ def create_pull_request(
             [scope, *(other.scope for other in elsewhere)],
             repository.web_url("/pullrequests"),
         ),
-        [Change(name, None, value) for name, value in said.items() if value],
+        additions(said),
         [Step(Request("POST", repository.url("pullrequests"), body=body), "open"), *(_link(ado, i) for i in items)],
         report,
         check="Look for it with list_pull_requests and source_branch.",
@@ -114,4 +114,4 @@ def _link(ado: Ado, item: Json) -> Step:
     relation = {"rel": "ArtifactLink", "url": "(the new pull request)", "attributes": {"name": "Pull Request"}}
     body = [{"op": "add", "path": "/relations/-", "value": relation}]
     request = Request("PATCH", ado.url("wit/workitems/{}", item["id"]), {}, body, JSON_PATCH)
-    return Step(request, f"link work item {item['id']}", [Binding(0, "artifactId", ("body", 0, "value", "url"))])
+    return Step(request, f"link work item {item['id']}", [FromReply(0, "artifactId", ("body", 0, "value", "url"))])

@@ -21,7 +21,7 @@ from mcp_bridge.threads import together
 from mcp_bridge.tools.arguments import Name
 from mcp_bridge.tools.declaration import tool
 from mcp_bridge.tools.names import listed
-from mcp_bridge.writes.plan import UNKNOWN, Change, Plan, Scope, Step, Target
+from mcp_bridge.writes.plan import UNKNOWN, Change, Plan, Scope, Step, Target, additions
 
 
 class Answered(TypedDict):
@@ -45,7 +45,7 @@ def deploy_release(
     target, effects = _effects(place, release, stage, deploys=True, goes_on=True)
     return Plan(
         target,
-        [*effects, *_comment(comment)],
+        [*effects, *additions({"Comment": comment})],
         [Step(Request("PATCH", url, body=body))],
         lambda _: describe(place, release_id, ReleaseDetail()),
         check=f"Read it with get_release release_id={release_id}.",
@@ -86,7 +86,7 @@ def approve_release(
 
     return Plan(
         target,
-        [Change(f"Approval {_label(approval)}", "pending", status), *effects, *_comment(comment)],
+        [Change(f"Approval {_label(approval)}", "pending", status), *effects, *additions({"Comment": comment})],
         [Step(Request("PATCH", place.url("release/approvals/{}", approval["id"]), body=body))],
         report,
         check=f"Read it with get_release release_id={release_id}.",
@@ -106,10 +106,6 @@ def _pending(release: Json, stage: Json, approval_id: int | None) -> Json:
 
 def _label(approval: Json) -> str:
     return f"{approval['id']} ({approval.get('approvalType')}, for {display_name(approval.get('approver'))})"
-
-
-def _comment(comment: str | None) -> list[Change]:
-    return [Change("Comment", None, comment)] if comment else []
 
 
 def _effects(

@@ -25,7 +25,7 @@ from mcp_bridge.tools.declaration import tool
 from mcp_bridge.tools.names import pick
 from mcp_bridge.tools.parameters import Arg
 from mcp_bridge.tools.results import Page, take, unless
-from mcp_bridge.writes.plan import Binding, Change, Plan, Step, Target
+from mcp_bridge.writes.plan import Change, FromReply, Plan, Step, Target, additions
 
 STATIC = "staticTestSuite"
 NOT_RUN = "notRun"
@@ -124,7 +124,7 @@ def create_test_plan(
     body = {key: value for key, value in {**said, "startDate": stamp(start), "endDate": stamp(end)}.items() if value}
     return Plan(
         Target(f"New test plan in {place.name}", [place.scope], place.web_url("_testPlans")),
-        [Change(key, None, value) for key, value in body.items()],
+        additions(body),
         [Step(Request("POST", place.url("testplan/plans"), body=body))],
         lambda replies: {**_plan_row(place, made := replies[0].json()), "webUrl": _web_url(place, made["id"])},
         check="Look for it with list_test_plans.",
@@ -158,7 +158,7 @@ def save_test_suite(
             _suite_url(place, found, stored.get("id", "{suite}")) + "/TestCase",
             body=[{"workItem": {"id": id}} for id in adding],
         )
-        planned.append(Step(request, "add the cases", [Binding(0, "id", ("url", "{suite}"))] if create else []))
+        planned.append(Step(request, "add the cases", [FromReply(0, "id", ("url", "{suite}"))] if create else []))
         changes += [Change("Test case", None, f"{id}: {title}") for id, title in adding.items()]
 
     def report(replies: Sequence[Reply]) -> SavedSuite:
