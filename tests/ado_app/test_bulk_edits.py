@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from ado_app.sandbox.iterations import day
-from ado_app.sandbox.work_items.store import PARENT, WorkItems, linked_id
+from ado_app.sandbox.work_items.store import PARENT, linked_id
 from mcp_bridge.models import GateRule
 from mcp_bridge.sandbox.wire import HANG_UP
 
@@ -12,11 +12,6 @@ pytestmark = pytest.mark.usefixtures("open_gates")
 ITERATION = "System.IterationPath"
 BUGS = list(range(101, 126))
 MOVE = [{"id": BUGS, "iteration": "next"}]
-
-
-@pytest.fixture
-def items(sandbox):
-    return sandbox.world.part(WorkItems)
 
 
 def sprints(items, ids=BUGS):

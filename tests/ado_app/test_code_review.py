@@ -5,15 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ado_app.sandbox.directory import CASEY
-from ado_app.sandbox.git.pull_requests import PullRequests
 from ado_app.tools.repos.hunks import numbered_diff
 from mcp_bridge.sandbox.wire import Outgoing
 from mcp_bridge.waits import waiting
-
-
-@pytest.fixture
-def review(sandbox, open_gates):
-    return sandbox.world.part(PullRequests).get(77)
 
 
 def pages(call, **arguments):

@@ -3,7 +3,6 @@
 import pytest
 
 from ado_app.sandbox.directory import CASEY
-from ado_app.sandbox.git.pull_requests import PullRequests
 from ado_app.sandbox.work_items.store import WorkItems
 from ado_app.service import SERVICE
 from tests.examples import examples_for
@@ -21,11 +20,6 @@ LISTS = {
     "get_sprint": {"iteration": "next"},
 }
 LONG = " ".join(f"word{n}" for n in range(30_000))
-
-
-@pytest.fixture
-def review(sandbox, open_gates):
-    return sandbox.world.part(PullRequests).get(77)
 
 
 def rows_of(page):

@@ -4,18 +4,13 @@ import pytest
 
 from ado_app.sandbox.releases.groups import CAPABILITY_SECRET
 from ado_app.sandbox.releases.samples import INPUT_SECRET, UNMARKED_SECRET
-from ado_app.sandbox.releases.store import FAILURE, LOGGED_SECRET, Releases
+from ado_app.sandbox.releases.store import FAILURE, LOGGED_SECRET
 from mcp_bridge import logs
 from mcp_bridge.models import AuditContent
 from mcp_bridge.sandbox.wire import Outgoing
 from tests.examples.ado_releases import EXAMPLES, SETTINGS
 
 FORBIDDEN = Outgoing(403, {"message": "Access denied."})
-
-
-@pytest.fixture
-def releases(sandbox):
-    return sandbox.world.part(Releases)
 
 
 def test_definitions_list_their_stages_by_rank_across_pages(call, sandbox):

@@ -6,7 +6,6 @@ from ado_app.sandbox.builds.store import Builds
 from ado_app.sandbox.builds.waiting import await_approval
 from ado_app.sandbox.directory import BLAKE, ME
 from ado_app.sandbox.releases.definitions import phase, stage
-from ado_app.sandbox.releases.store import Releases
 from mcp_bridge.models import GateRule
 from mcp_bridge.sandbox.wire import Outgoing
 
@@ -16,11 +15,6 @@ PRODUCTION = {"release_id": 41, "environment": "Production"}
 @pytest.fixture
 def builds(sandbox):
     return sandbox.world.part(Builds)
-
-
-@pytest.fixture
-def releases(sandbox):
-    return sandbox.world.part(Releases)
 
 
 @pytest.fixture

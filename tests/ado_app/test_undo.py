@@ -1,16 +1,10 @@
 import pytest
 
-from ado_app.sandbox.work_items.store import WorkItems
 from mcp_bridge.models import AuditContent, GateRule
 from mcp_bridge.sandbox.wire import Outgoing
 
 pytestmark = pytest.mark.usefixtures("open_gates")
 BOOKKEEPING = ("System.Changed", "System.Reason", "System.History", "System.CommentCount")
-
-
-@pytest.fixture
-def items(sandbox):
-    return sandbox.world.part(WorkItems)
 
 
 def state_of(items, *ids):

@@ -1,7 +1,7 @@
 import pytest
 
 from ado_app.sandbox.directory import CASEY
-from ado_app.sandbox.work_items.store import SYSTEM_INFO, WorkItems, linking
+from ado_app.sandbox.work_items.store import SYSTEM_INFO, linking
 from mcp_bridge.sandbox.wire import Outgoing
 from mcp_bridge.sandbox.world import ago
 
@@ -9,11 +9,6 @@ pytestmark = pytest.mark.usefixtures("open_gates")
 
 DESCRIPTION = "System.Description"
 TITLE = "Add rounding tests"
-
-
-@pytest.fixture
-def items(sandbox):
-    return sandbox.world.part(WorkItems)
 
 
 def test_types_with_their_states_and_one_with_its_fields(call):

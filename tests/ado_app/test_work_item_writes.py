@@ -1,17 +1,11 @@
 import pytest
 
 from ado_app.sandbox.directory import CASEY
-from ado_app.sandbox.work_items.store import WorkItems
 from mcp_bridge.sandbox.wire import Outgoing
 
 pytestmark = pytest.mark.usefixtures("open_gates")
 
 DESCRIPTION = "System.Description"
-
-
-@pytest.fixture
-def items(sandbox):
-    return sandbox.world.part(WorkItems)
 
 
 def test_markdown_becomes_a_heading_and_a_bullet(call, items):

@@ -7,6 +7,7 @@ import pytest
 from mcp_bridge.service import all_services
 from mcp_bridge.tools.listing import FOLLOW_UP, chosen_tools, describe
 from tests.examples import example_settings, examples_for
+from tests.faults.rehearsal import each_of
 
 TOOLS = [(service, tool) for service in all_services() for tool in service.tools.values()]
 OWN_TOOLS = [(service, tool) for service, tool in TOOLS if tool.toolset != FOLLOW_UP]
@@ -22,10 +23,6 @@ def _downloads_go_elsewhere(tmp_path, monkeypatch):
 def _settings_of_examples(monkeypatch):
     for name, value in example_settings().items():
         monkeypatch.setenv(name, value)
-
-
-def each_of(pairs):
-    return pytest.mark.parametrize(("service", "tool"), pairs, ids=[f"{s.key}-{t.name}" for s, t in pairs])
 
 
 @each_of(TOOLS)

@@ -2,6 +2,9 @@ import pytest
 
 from ado_app import demo
 from ado_app.sandbox.api import Organization
+from ado_app.sandbox.git.pull_requests import PullRequests
+from ado_app.sandbox.releases.store import Releases
+from ado_app.sandbox.work_items.store import WorkItems
 from ado_app.service import SERVICE
 from mcp_bridge.sandbox.server import Sandbox
 from tests.support.calling import Calls
@@ -41,3 +44,18 @@ def spawnable(sandbox, monkeypatch):
     """Points the variables at the sandbox's own address, which child processes can reach."""
     monkeypatch.setenv("ADO_MCP_ORG_URL", demo.settings(sandbox.url)["ADO_MCP_ORG_URL"])
     return sandbox
+
+
+@pytest.fixture
+def items(sandbox):
+    return sandbox.world.part(WorkItems)
+
+
+@pytest.fixture
+def review(sandbox, open_gates):
+    return sandbox.world.part(PullRequests).get(77)
+
+
+@pytest.fixture
+def releases(sandbox):
+    return sandbox.world.part(Releases)
