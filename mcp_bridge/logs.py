@@ -14,6 +14,7 @@ from mcp_bridge.env import raw_setting, setting
 from mcp_bridge.errors import ToolError
 from mcp_bridge.remote.redaction import redact_text
 from mcp_bridge.text.hidden import with_hidden_named
+from mcp_bridge.text.times import millisecond_stamp
 from mcp_bridge.tools.results import clip
 
 ROLL_AT_BYTES = 8 * 1024 * 1024
@@ -66,7 +67,7 @@ def _quote(value: Any) -> str:
 
 class _OneLine(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        when = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        when = millisecond_stamp(datetime.fromtimestamp(record.created, UTC))
         text = with_hidden_named("\\n".join(clip(redact_text(super().format(record)), LONGEST_LINE).splitlines()))
         return f"{when} {LABELS.get(record.levelno, 'ERR')} {record.process} {text}"
 

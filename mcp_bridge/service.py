@@ -66,9 +66,18 @@ class Service(ABC):
         name = f"{self.tool_package.partition('.')[0]}.{package}"
         return modules_under(name) if find_spec(name) else []
 
+    @property
+    def command(self) -> str:
+        """The management command behind the console script."""
+        return self.program.replace("-", "_")
+
     def gate_variable(self, gate: str) -> str:
         return f"{self.prefix}_ALLOW_{gate.upper()}"
 
 
 def all_services() -> list[Service]:
     return [module.SERVICE for module in app_modules("service")]
+
+
+def find_service(key: str) -> Service | None:
+    return next((service for service in all_services() if service.key == key), None)

@@ -5,9 +5,10 @@ from datetime import datetime
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
 from mcp_bridge.remote.messages import Request
+from mcp_bridge.text.times import millisecond_stamp
 from teams_app.client import PAGE_SIZE, Graph
 from teams_app.conversations import Conversation
-from teams_app.history import MOST_PAGES, TICK, Walk, complete_replies, created, odata_time, with_replies
+from teams_app.history import MOST_PAGES, TICK, Walk, complete_replies, created, with_replies
 
 
 def arrivals(graph: Graph, place: Conversation, since: datetime, include_replies: bool) -> Json:
@@ -25,7 +26,7 @@ def _chat(graph: Graph, place: Conversation, since: datetime) -> Walk:
     # Microsoft asks a poll to give a date range. Graph ignores the filter without the ordering beside it.
     changes = {
         "$orderby": "lastModifiedDateTime desc",
-        "$filter": f"lastModifiedDateTime gt {odata_time(since - TICK)}",
+        "$filter": f"lastModifiedDateTime gt {millisecond_stamp(since - TICK)}",
     }
     walk = Walk(graph, place, Request("GET", f"{place.url}/messages", {"$top": PAGE_SIZE, **changes}))
     walk.step()

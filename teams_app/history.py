@@ -9,7 +9,7 @@ from mcp_bridge import Json
 from mcp_bridge.errors import ServiceError
 from mcp_bridge.remote.client import refuse_endless
 from mcp_bridge.remote.messages import Query, Request, rows_of
-from mcp_bridge.text.times import parse_time
+from mcp_bridge.text.times import millisecond_stamp, parse_time
 from teams_app.chats import LONG_AGO
 from teams_app.client import NEXT_LINK, PAGE_SIZE, Graph
 from teams_app.conversations import Conversation
@@ -34,10 +34,6 @@ def changed(message: Json) -> datetime:
     return max(own, created(message), *map(changed, message.get("replies") or []))
 
 
-def odata_time(moment: datetime) -> str:
-    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
-
-
 @dataclass
 class Walk:
     """One list of messages, read a page at a time."""
@@ -56,7 +52,7 @@ class Walk:
         # A channel's posts are ordered by their replies too, so only the replies tell how far the walk has come.
         query: Query = {"$expand": "replies"}
         if not place.is_channel:
-            earlier = f"createdDateTime lt {odata_time(before + TICK)}" if before else None
+            earlier = f"createdDateTime lt {millisecond_stamp(before + TICK)}" if before else None
             query = {"$orderby": "createdDateTime desc", "$filter": earlier}
         request = Request("GET", f"{place.url}/messages", {"$top": PAGE_SIZE, **query})
         return cls(graph, place, request, in_order=not place.is_channel)

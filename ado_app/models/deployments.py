@@ -111,10 +111,5 @@ class Sighting(models.Model):
         return f"{self.status.get('name')} at {self.checked}"
 
     @property
-    def link(self) -> str:
-        url = str(self.status.get("webUrl"))
-        return url if url.startswith(("https://", "http://")) else ""
-
-    @property
     def deployed(self) -> datetime | None:
         return parse_time(self.status.get("deployed"))

@@ -5,13 +5,13 @@ from typing import Any
 from django.contrib import admin
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
-from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from mcp_bridge.models import Wait
 from mcp_bridge.waits import rows
+from mcp_bridge.web.pages import page
 from mcp_bridge.web.roles import CANCEL_WAIT, require
 
 MOST_SHOWN = 200
@@ -31,16 +31,11 @@ class WaitAdmin(admin.ModelAdmin[Wait]):
         require(request, "mcp_bridge.view_wait")
         rows.clear_old_now_and_then()
         waits = Wait.objects.select_related("poll").defer("arguments", "result", "poll__state")
-        page = {
-            "title": "Waits",
-            "now": timezone.now(),
-            "waits": [
-                *waits.open().order_by("-created")[:MOST_SHOWN],
-                *waits.exclude(ended=None).order_by("-ended")[:MOST_SHOWN],
-            ],
-            "total": waits.count(),
-        }
-        return TemplateResponse(request, "admin/tollbridge/waits.html", self.admin_site.each_context(request) | page)
+        shown = [
+            *waits.open().order_by("-created")[:MOST_SHOWN],
+            *waits.exclude(ended=None).order_by("-ended")[:MOST_SHOWN],
+        ]
+        return page(request, "waits", "Waits", now=timezone.now(), waits=shown, total=waits.count())
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False

@@ -4,6 +4,8 @@ import sysconfig
 from importlib.util import find_spec
 from pathlib import Path
 
+from mcp_bridge.service import Service
+
 
 def tollbridge_command(*arguments: str) -> list[str]:
     """A command line that runs this very installation, from any folder and whatever the PATH."""
@@ -13,9 +15,9 @@ def tollbridge_command(*arguments: str) -> list[str]:
     return [sys.executable, "-P", "-m", "config", *arguments]
 
 
-def server_command(program: str) -> list[str]:
-    script = installed_script(program)
-    return [script] if script else tollbridge_command(program.replace("-", "_"))
+def server_command(service: Service) -> list[str]:
+    script = installed_script(service.program)
+    return [script] if script else tollbridge_command(service.command)
 
 
 def installed_script(program: str) -> str | None:

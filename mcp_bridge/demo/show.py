@@ -56,7 +56,7 @@ async def _take_tour(demo: Demo) -> ToolError | None:
 
 
 def _server_command(demo: Demo) -> list[str]:
-    return tollbridge_command(demo.service.program.replace("-", "_"))
+    return tollbridge_command(demo.service.command)
 
 
 def _stay_up(demos: list[Demo], admin: AdminServer) -> None:

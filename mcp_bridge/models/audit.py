@@ -18,6 +18,10 @@ class ChainHead(models.Model):
     def __str__(self) -> str:
         return f"{self.sequence}:{self.hash}"
 
+    @classmethod
+    def current(cls) -> "ChainHead":
+        return cls.objects.first() or cls()
+
 
 class AuditEvent(models.Model):
     """Names are copied rather than linked, so an event reads the same after what it names is gone."""

@@ -29,12 +29,11 @@ class ServerOptions(Setting):
         return cls.objects.filter(service=service).first() or cls(service=service)
 
     def clean(self) -> None:
-        from mcp_bridge.service import all_services
+        from mcp_bridge.service import find_service
         from mcp_bridge.tools.listing import chosen_tools
 
-        for service in all_services():
-            if service.key == self.service:
-                try:
-                    chosen_tools(service, self.toolsets)
-                except ToolError as error:
-                    raise ValidationError({"toolsets": str(error)}) from error
+        if service := find_service(self.service):
+            try:
+                chosen_tools(service, self.toolsets)
+            except ToolError as error:
+                raise ValidationError({"toolsets": str(error)}) from error

@@ -139,21 +139,20 @@ class Profile(Setting):
         return f"the {field} of profile {self.name}" if self.pk else f"{prefix}_{field.upper()}"
 
     def clean(self) -> None:
-        from mcp_bridge.service import all_services
+        from mcp_bridge.service import find_service
 
         if self.name == IMPLICIT:
             raise ValidationError({"name": "This name stands for the profile that environment variables define."})
         if self.missing_fields:
             raise ValidationError(dict.fromkeys(self.missing_fields, "This way of signing in needs it."))
-        for service in all_services():
-            if service.key == self.service:
-                if self.auth not in service.sign_in_ways:
-                    ways = ", ".join(way.label for way in service.sign_in_ways)
-                    raise ValidationError({"auth": f"{service.title} takes one of: {ways}."})
-                try:
-                    service.check_profile(self)
-                except ToolError as error:
-                    raise ValidationError(str(error)) from error
+        if service := find_service(self.service):
+            if self.auth not in service.sign_in_ways:
+                ways = ", ".join(way.label for way in service.sign_in_ways)
+                raise ValidationError({"auth": f"{service.title} takes one of: {ways}."})
+            try:
+                service.check_profile(self)
+            except ToolError as error:
+                raise ValidationError(str(error)) from error
 
 
 class Binding(Setting):
@@ -168,14 +167,13 @@ class Binding(Setting):
         return "/".join(filter(None, (self.organization, self.project, self.repository)))
 
     def clean(self) -> None:
-        from mcp_bridge.service import all_services
+        from mcp_bridge.service import find_service
 
         if self.repository and not self.project:
             raise ValidationError({"project": "A repository's binding needs its project."})
         profile = getattr(self, "profile", None)
-        for service in all_services():
-            if profile and self.organization and service.key == profile.service:
-                try:
-                    service.check_binding(self)
-                except ToolError as error:
-                    raise ValidationError({"organization": str(error)}) from error
+        if profile and self.organization and (service := find_service(profile.service)):
+            try:
+                service.check_binding(self)
+            except ToolError as error:
+                raise ValidationError({"organization": str(error)}) from error

@@ -55,7 +55,7 @@ class Setup:
 
     def _entry(self, service: Service, present: Json) -> Json:
         """What the user added to our entry, such as a gate or --toolsets, stays."""
-        command, *arguments = server_command(service.program)
+        command, *arguments = server_command(service)
         words = present.get("args") or []
         arguments += map(str, words[_launching_words(service, words) :])
         theirs, ours = present.get("env") or {}, _variables(service)
@@ -157,6 +157,6 @@ def _is_ours(service: Service, entry: Any) -> bool:
 def _launching_words(service: Service, words: list[Any]) -> int:
     """How many of the arguments start our server. Another project's `python -m ado_mcp` has none."""
     for count, (before, word) in enumerate(itertools.pairwise(words), 2):
-        if word == service.program.replace("-", "_") and str(before).endswith(("manage.py", "config")):
+        if word == service.command and str(before).endswith(("manage.py", "config")):
             return count
     return 0

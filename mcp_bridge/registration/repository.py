@@ -79,7 +79,7 @@ def _entry(service: Service, client: RepositoryClient, overrides: list[str]) -> 
         given[key] = value
     variables = _variables(service, client, given.get(f"{service.prefix}_AUTH", "").lower()) | given
     on_path = installed_script(service.program) and find_program(service.program)
-    command, *arguments = [service.program] if on_path else server_command(service.program)
+    command, *arguments = [service.program] if on_path else server_command(service)
     env = {name: value for name, value in variables.items() if value}
     return {**STDIO, "command": command, **({"args": arguments} if arguments else {}), "env": env}
 

@@ -45,7 +45,7 @@ def back_up(path: Path) -> ChainHead:
             rows = (row for model in _models() for row in model._base_manager.order_by("pk").iterator(2000))
             natural = {"use_natural_foreign_keys": True, "use_natural_primary_keys": True}
             serializers.serialize("jsonl", rows, stream=text, cls=_ExactTimes, ensure_ascii=True, **natural)
-            return ChainHead.objects.first() or ChainHead()
+            return ChainHead.current()
     except BaseException:
         path.unlink()
         raise
@@ -71,7 +71,7 @@ def restore(path: Path) -> ChainHead:
             for statement in connection.ops.sequence_reset_sql(no_style(), _models()):
                 cursor.execute(statement)
         verify()
-        return ChainHead.objects.first() or ChainHead()
+        return ChainHead.current()
 
 
 def _models() -> list[type[Model]]:

@@ -1,20 +1,29 @@
 from datetime import UTC, datetime
 
 
+def in_utc(moment: datetime) -> datetime:
+    """No offset means UTC."""
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
 def parse_time(text: str | None) -> datetime | None:
-    """A service's timestamp. No offset means UTC; the years 1 and 9999 are its ways to say "never"."""
+    """A service's timestamp. The years 1 and 9999 are its ways to say "never"."""
     if not text:
         return None
     moment = datetime.fromisoformat(text)
     if moment.year in (1, 9999):
         return None
-    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return in_utc(moment)
 
 
 def stamp(moment: str | datetime | None) -> str | None:
     """UTC, to the second."""
     parsed = moment.astimezone(UTC) if isinstance(moment, datetime) else parse_time(moment)
     return parsed.isoformat(timespec="seconds").replace("+00:00", "Z") if parsed else None
+
+
+def millisecond_stamp(moment: datetime) -> str:
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def seconds_between(start: str | None, end: str | None) -> int | None:

@@ -6,12 +6,13 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
-from datetime import UTC, datetime
+from datetime import datetime
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NoReturn, Union, get_args, get_origin
 
 from mcp_bridge import Json
 from mcp_bridge.remote.redaction import MASK
+from mcp_bridge.text.times import in_utc
 
 MAX_INTEGER = 2**31 - 1
 MAX_ITEMS = 1000
@@ -153,8 +154,7 @@ def _object(value: Any) -> Json:
 
 def _moment(value: Any) -> datetime:
     try:
-        moment = datetime.fromisoformat(str(value).strip())
-        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+        return in_utc(datetime.fromisoformat(str(value).strip()))
     except (ValueError, OverflowError):
         _refuse("an ISO 8601 date or time, such as 2026-07-01 or 2026-07-01T09:30:00Z", value)
 

@@ -20,7 +20,7 @@ def prunable(what: Pruned, before: datetime) -> range:
     """The events older than `before`, stopping short of any write that can still be finished or repeated."""
     live = Write.objects.filter(Q(outcome=Outcome.HELD) | Q(unsettled=True), expires__gt=timezone.now())
     kept = AuditEvent.objects.filter(Q(at__gte=before) | Q(write_id__in=live.values("pk")))
-    head = ChainHead.objects.first() or ChainHead()
+    head = ChainHead.current()
     done = max(pruned_through(what).sequence, pruned_through(Pruned.EVENTS).sequence)
     return range(done + 1, kept.aggregate(first=Min("sequence"))["first"] or head.sequence + 1)
 

@@ -37,7 +37,7 @@ def remember(head: Head | None, problem: str = "") -> None:
 
 def _follow(start: Head, progress: Callable[[], object]) -> Head:
     newest = AuditEvent.objects.aggregate(newest=Max("sequence"))["newest"] or 0
-    head = ChainHead.objects.first() or ChainHead()  # Read second, so that no honest event can lie beyond it.
+    head = ChainHead.current()  # Read second, so that no honest event can lie beyond it.
     purged = pruned_through(Pruned.CONTENT).sequence
     sequence, previous = start.sequence, start.hash
     for event in _events(start.sequence, head.sequence):

@@ -17,7 +17,7 @@ MAX_BYTES = 1_000_000
 _MICROSECOND = timedelta(microseconds=1)
 
 
-def short(*names: str) -> str:
+def short_digest(*names: str) -> str:
     return base64.b32encode(hashlib.blake2s(" ".join(names).encode(), digest_size=5).digest()).decode()
 
 

@@ -138,7 +138,7 @@ def _fetch(graph: Graph, terms: str, window: Window, enough: int | None = None) 
             message = {**hit["resource"], "summary": hit.get("summary")}
             if window.holds(created(message)) if _is_dated(message) else window == Window():
                 conversation = message.get("chatId") or (message.get("channelIdentity") or {}).get("channelId") or ""
-                found[cursors.short(conversation, message["id"])] = message
+                found[cursors.short_digest(conversation, message["id"])] = message
         more = bool(container.get("moreResultsAvailable"))
         if not more or (enough and len(found) >= enough):
             break
@@ -192,7 +192,7 @@ def _watch(graph: Graph, added: str, expecting: Expecting, pace: SearchPace, lis
 
     return Watch(
         label="a mention" if added else "a search hit",
-        resource=f"search {cursors.short(terms)} {window.since:%FT%R}",
+        resource=f"search {cursors.short_digest(terms)} {window.since:%FT%R}",
         poll=lambda: _fetch(graph, terms, window),
         done=lambda state: bool(new(state)),
         report=report,

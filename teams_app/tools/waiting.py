@@ -90,7 +90,7 @@ class Listener:
     def __post_init__(self) -> None:
         self.start = start_of(self.listening.since, self.graph)
         self.my_id = self.graph.identity().id
-        self.marks = {cursors.short(place.id): Mark(self.start) for place in self.places}
+        self.marks = {cursors.short_digest(place.id): Mark(self.start) for place in self.places}
         self.marks |= cursors.decode("wait", self.showing.cursor)
 
     def watch(self, pace: Pace) -> Watch[Messages]:
@@ -109,7 +109,7 @@ class Listener:
         )
 
     def _mark(self, place: Conversation) -> Mark:
-        return self.marks[cursors.short(place.id)]
+        return self.marks[cursors.short_digest(place.id)]
 
     def _polled_from(self, place: Conversation) -> datetime:
         """To the minute, so that waits that start together share a poll."""
@@ -144,7 +144,7 @@ class Listener:
         marks = dict(self.marks)
         for place in self.places:
             delivered = {raw["id"]: created(raw) for within, raw in passed if within is place}
-            marks[cursors.short(place.id)] = self._mark(place).after(delivered, MARGIN)
+            marks[cursors.short_digest(place.id)] = self._mark(place).after(delivered, MARGIN)
         checked = state[self.places[0].id]["postsChecked"]
         return Messages(
             messages=Rows(shown[::-1]),

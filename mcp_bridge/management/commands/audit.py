@@ -1,7 +1,7 @@
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 from django.core.management.base import BaseCommand
@@ -12,6 +12,7 @@ from mcp_bridge.database import ensure_database
 from mcp_bridge.errors import ToolError
 from mcp_bridge.models import AuditEvent, Outcome, Write
 from mcp_bridge.service import all_services
+from mcp_bridge.text.times import in_utc
 from mcp_bridge.writes.checkpoints import Head, Pruned, pruned_through
 from mcp_bridge.writes.export import FORMATS
 from mcp_bridge.writes.pruning import prunable, prune
@@ -107,7 +108,6 @@ def _progress(label: str, total: int) -> "tqdm[Any]":
 
 def _moment(text: str) -> datetime:
     try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
+        return in_utc(datetime.fromisoformat(text))
+    except (ValueError, OverflowError):
         raise ArgumentTypeError(f"{text!r} is not a date such as 2026-03-01 or 2026-03-01T09:30Z") from None
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
