@@ -10,7 +10,7 @@ from django.conf import settings
 
 from ado_app.addresses import Organization
 from mcp_bridge.errors import ServiceError
-from mcp_bridge.home import write_private
+from mcp_bridge.files import replace_file
 from mcp_bridge.remote import cache
 
 LATEST = "7.1"
@@ -101,7 +101,7 @@ def remembered(organization: Organization) -> str | None:
 def remember(organization: Organization, version: str) -> None:
     cache.shared.put(("api version", organization.key), version, 600)
     with suppress(OSError):  # At worst the next process asks again.
-        write_private(_path(organization), version)
+        replace_file(_path(organization), version)
 
 
 def _path(organization: Organization) -> Path:

@@ -23,7 +23,7 @@ INSTALLED_APPS = [
     "axes",
 ]
 MIDDLEWARE = [
-    "mcp_bridge.team.machines.answer_machines",
+    "mcp_bridge.team.health_and_hooks.health_and_hooks",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",

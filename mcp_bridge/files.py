@@ -1,5 +1,7 @@
-"""Text files that people write by hand."""
+"""Reading text files that people write by hand, and replacing a file safely."""
 
+import os
+import tempfile
 from pathlib import Path
 
 from mcp_bridge.errors import ToolError
@@ -22,3 +24,19 @@ def read_text(path: Path) -> str:
     if "\0" in text:
         raise ToolError(f"{path} holds NUL characters, so it is not UTF-8 text. Save it as UTF-8.")
     return text
+
+
+def replace_file(path: Path, text: str, *, mode: int | None = None) -> None:
+    """Replace a file in one step. Without `mode`, only its owner can read it."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    descriptor, name = tempfile.mkstemp(dir=path.parent)
+    try:
+        with os.fdopen(descriptor, "w", encoding="utf-8", newline="") as draft:
+            draft.write(text)
+            draft.flush()
+            os.fsync(descriptor)
+        if mode is not None:
+            Path(name).chmod(mode)
+        Path(name).replace(path)
+    finally:
+        Path(name).unlink(missing_ok=True)

@@ -13,7 +13,7 @@ import platformdirs
 
 from mcp_bridge.env import PLACEHOLDER, raw_setting, setting
 from mcp_bridge.errors import ToolError
-from mcp_bridge.files import read_text
+from mcp_bridge.files import read_text, replace_file
 
 OUR_VARIABLES = ("TOLLBRIDGE_", "ADO_MCP_", "TEAMS_MCP_", "AZURE_DEVOPS_")
 
@@ -63,28 +63,8 @@ def secret_key(home: Path) -> str:
 
         with FileLock(home / "secret-key.lock"):  # Several first starts must end up with one key.
             if not path.exists():
-                write_private(path, secrets.token_urlsafe(48))
+                replace_file(path, secrets.token_urlsafe(48))
     return path.read_text(encoding="utf-8")
-
-
-def write_private(path: Path, text: str) -> None:
-    """Replace a file in one step with one that only its owner can read."""
-    with private_draft(path, text) as draft:
-        draft.replace(path)
-
-
-@contextmanager
-def private_draft(path: Path, text: str) -> Iterator[Path]:
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    descriptor, name = tempfile.mkstemp(dir=path.parent)
-    try:
-        with os.fdopen(descriptor, "w", encoding="utf-8", newline="") as draft:
-            draft.write(text)
-            draft.flush()
-            os.fsync(descriptor)
-        yield Path(name)
-    finally:
-        Path(name).unlink(missing_ok=True)
 
 
 def forget_settings() -> None:

@@ -16,10 +16,10 @@ from mcp_bridge.database import ensure_database
 from mcp_bridge.demo.tour import ACCOUNT, Demo, Tour
 from mcp_bridge.discovery import app_modules
 from mcp_bridge.errors import ToolError
-from mcp_bridge.home import write_private
+from mcp_bridge.files import replace_file
+from mcp_bridge.local_admin import announced
 from mcp_bridge.sandbox.server import Sandbox
-from mcp_bridge.server.session import connect
-from mcp_bridge.writes.approval_page import announced
+from mcp_bridge.server.demo_client import connect
 from mcp_bridge.writes.holding import WAIT_VARIABLE
 from mcp_bridge.writes.verification import verify
 
@@ -31,7 +31,7 @@ def run_demo(*, once: bool) -> None:
         variables: dict[str, str] = {}
         for demo in demos:
             variables |= demo.settings(stack.enter_context(Sandbox(demo.world())).url)
-        write_private(settings.HOME / ".env", "".join(f"{name}={value}\n" for name, value in variables.items()))
+        replace_file(settings.HOME / ".env", "".join(f"{name}={value}\n" for name, value in variables.items()))
         os.environ.update({f"{demo.service.prefix}_LOG_LEVEL": "Error" for demo in demos})
         os.environ[WAIT_VARIABLE] = "0"  # The tour plays the person too, so it cannot wait for one.
         admin = AdminServer(port=0)

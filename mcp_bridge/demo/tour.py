@@ -8,7 +8,7 @@ from mcp_bridge import Json
 from mcp_bridge.discovery import modules_under
 from mcp_bridge.errors import ToolError
 from mcp_bridge.sandbox.world import World
-from mcp_bridge.server.session import Session
+from mcp_bridge.server.demo_client import Session
 from mcp_bridge.service import Service
 from mcp_bridge.threads import in_thread
 from mcp_bridge.tools.rendering import to_json

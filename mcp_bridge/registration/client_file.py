@@ -12,8 +12,7 @@ from typing import Any
 
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
-from mcp_bridge.files import read_text
-from mcp_bridge.home import private_draft
+from mcp_bridge.files import read_text, replace_file
 from mcp_bridge.remote.redaction import redact
 from mcp_bridge.text import jsonc
 
@@ -47,9 +46,9 @@ class ClientFile:
         with self._writing():
             real.parent.mkdir(parents=True, exist_ok=True)
             marked = real.exists() and real.read_bytes().startswith(codecs.BOM_UTF8)
-            with private_draft(real, "\ufeff" * marked + self.text) as draft:
-                draft.chmod(real.stat().st_mode if real.exists() else mode_if_new)
-                draft.replace(real)
+            replace_file(
+                real, "\ufeff" * marked + self.text, mode=real.stat().st_mode if real.exists() else mode_if_new
+            )
 
     def back_up(self) -> Path | None:
         """An earlier backup is never overwritten."""

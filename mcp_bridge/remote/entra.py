@@ -15,7 +15,7 @@ from django.conf import settings
 
 from mcp_bridge import logs
 from mcp_bridge.errors import SignInError
-from mcp_bridge.home import write_private
+from mcp_bridge.files import replace_file
 from mcp_bridge.models.profiles import INTERACTIVE, Auth, TokenCache
 from mcp_bridge.remote import azure_sdk
 from mcp_bridge.remote.redaction import remember_secret
@@ -54,7 +54,7 @@ def sign_in(client: Client, show: Callable[[str], None]) -> AuthenticationRecord
         if client.profile.token_cache == TokenCache.MEMORY:
             _records[record_path(client)] = record
         else:
-            write_private(record_path(client), record.serialize())
+            replace_file(record_path(client), record.serialize())
     logs.log("auth.record", account=record.username)
     return record
 

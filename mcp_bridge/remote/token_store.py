@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, Protocol
 
-from mcp_bridge.home import write_private
+from mcp_bridge.files import replace_file
 from mcp_bridge.models.profiles import TokenCache
 
 _in_memory: dict[Path, str] = {}
@@ -50,7 +50,7 @@ class _PlainFile:
         return self.path.read_text(encoding="utf-8") if self.path.exists() else ""
 
     def save(self, content: str) -> None:
-        write_private(self.path, content)
+        replace_file(self.path, content)
 
 
 class _Native:

@@ -10,8 +10,8 @@ from mcp_bridge import logs
 from mcp_bridge.admin.serving import AdminServer
 from mcp_bridge.database import ensure_database
 from mcp_bridge.errors import ToolError
+from mcp_bridge.local_admin import DEFAULT_PORT, announced, running_admin
 from mcp_bridge.team.proxy import team_host
-from mcp_bridge.writes.approval_page import DEFAULT_PORT, announced, running_admin
 
 
 class Command(BaseCommand):

@@ -4,14 +4,13 @@ from typing import Any
 
 from django.core.management.base import BaseCommand
 from django.core.signals import request_started
-from django.utils import timezone
 
 from mcp_bridge import logs
 from mcp_bridge.admin.serving import AdminServer
 from mcp_bridge.database import ensure_database
 from mcp_bridge.errors import ToolError
-from mcp_bridge.models import Outcome, Write
-from mcp_bridge.writes.approval_page import DEFAULT_PORT, announced
+from mcp_bridge.local_admin import DEFAULT_PORT, announced
+from mcp_bridge.web import inbox
 
 IDLE_SECONDS = 15 * 60
 LOOK_SECONDS = 30
@@ -38,5 +37,4 @@ class Command(BaseCommand):
         self._used = time.monotonic()
 
     def _needed(self) -> bool:
-        held = Write.objects.filter(outcome=Outcome.HELD, expires__gt=timezone.now())
-        return time.monotonic() - self._used < IDLE_SECONDS or held.exists()
+        return time.monotonic() - self._used < IDLE_SECONDS or inbox.held().exists()

@@ -13,7 +13,7 @@ from mcp_bridge.waits import broker, hooks
 View = Callable[[HttpRequest], HttpResponse]
 
 
-def answer_machines(view: View) -> View:
+def health_and_hooks(view: View) -> View:
     def middleware(request: HttpRequest) -> HttpResponse:
         path = request.path_info.rstrip("/")
         if path.startswith("/hooks/"):
