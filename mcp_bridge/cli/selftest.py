@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from django.conf import settings
 from django.db import connection
 
+from mcp_bridge.crashes import as_tool_error
 from mcp_bridge.database import ensure_database
 from mcp_bridge.env import setting
 from mcp_bridge.errors import ToolError
 from mcp_bridge.remote import credentials
 from mcp_bridge.remote.redaction import redact_text
 from mcp_bridge.service import Service
-from mcp_bridge.tools.dispatch import as_tool_error
 from mcp_bridge.waits import broker
 
 STAGES = ("settings", "database", "profile", "sign-in", "service", "worker")

@@ -11,13 +11,14 @@ from mcp.server.stdio import stdio_server
 
 from mcp_bridge import VERSION, Json, logs
 from mcp_bridge.calls import Caller
+from mcp_bridge.crashes import as_tool_error
 from mcp_bridge.database import ensure_database
 from mcp_bridge.server import tasks
 from mcp_bridge.server.elicitation import Elicitation
 from mcp_bridge.server.tool_changes import ToolChanges
 from mcp_bridge.service import Service
 from mcp_bridge.threads import in_thread
-from mcp_bridge.tools.dispatch import Answer, as_tool_error, dispatch
+from mcp_bridge.tools.dispatch import Answer, dispatch
 from mcp_bridge.tools.listing import chosen_tools, describe, describe_tools, without_writes
 
 Context = ServerRequestContext[Any, Any]

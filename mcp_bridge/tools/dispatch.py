@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-import traceback
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,9 +11,9 @@ from django.db import Error as DatabaseError
 
 from mcp_bridge import Json, logs
 from mcp_bridge.calls import Call, Caller, current_call
+from mcp_bridge.crashes import as_tool_error
 from mcp_bridge.database import ensure_database
 from mcp_bridge.env import flag
-from mcp_bridge.errors import ToolError
 from mcp_bridge.service import Service
 from mcp_bridge.threads import in_thread
 from mcp_bridge.tools.arguments import refuse_oversized
@@ -22,7 +21,7 @@ from mcp_bridge.tools.declaration import Tool
 from mcp_bridge.tools.invocation import Invocation
 from mcp_bridge.tools.listing import find_tool
 from mcp_bridge.tools.rendering import Rendered, render, to_json
-from mcp_bridge.waits.held import is_wait
+from mcp_bridge.waits.live import is_wait
 from mcp_bridge.waits.waiting import Waiting
 from mcp_bridge.writes.flow import run_write
 
@@ -67,24 +66,6 @@ async def dispatch(service: Service, name: str, arguments: Json, caller: Caller)
         return Answer(call, render({"error": f"{error} {where}", **error.facts}), failed=True)
     finally:
         current_call.reset(token)
-
-
-def as_tool_error(problem: Exception) -> ToolError:
-    if isinstance(problem, ToolError):
-        return problem
-    if isinstance(problem, DatabaseError):
-        return ToolError(
-            f"Tollbridge's database cannot be used ({problem}), so nothing was sent. Fix it and try again."
-        )
-    logs.warn("crash", traceback="".join(traceback.format_exception(problem)))
-    if isinstance(problem, KeyError):
-        return ToolError(f"The service's reply lacks {problem}, which this tool needs. Try again.")
-    if isinstance(problem, TypeError | AttributeError) and "NoneType" in str(problem):
-        return ToolError("The service's reply has null where this tool needs a value. If that lasts, report it.")
-    return ToolError(
-        f"The service's reply had an unexpected shape, or Tollbridge has a fault ({type(problem).__name__}: "
-        f"{problem}). If it happens again, report it with the log."
-    )
 
 
 async def _settled(work: Callable[[], Any]) -> Rendered:

@@ -13,7 +13,7 @@ from mcp_bridge.models.waits import Poll, Wait
 from mcp_bridge.service import Service
 from mcp_bridge.tools.rendering import render
 from mcp_bridge.waits import polling, rows
-from mcp_bridge.waits.held import OtherIdentity, rebuild, reconnect
+from mcp_bridge.waits.live import OtherIdentity, rebuild, reconnect
 from mcp_bridge.waits.lookout import lookout
 
 WANTED_FOR = timedelta(minutes=5)  # After the last request for it. Asking again takes the polling up again.
@@ -70,7 +70,7 @@ def _take_up(wait: Wait) -> None:
     if lookout.follows(wait):
         return
     try:
-        held = rebuild(wait)
+        live = rebuild(wait)
     except Unavailable:
         raise
     except ToolError as error:
@@ -78,4 +78,4 @@ def _take_up(wait: Wait) -> None:
         wait.refresh_from_db()
         return
     rows.change(Poll.objects.filter(pk=wait.poll_id), due=now)
-    lookout.follow(held, blocking=False)
+    lookout.follow(live, blocking=False)

@@ -16,7 +16,7 @@ from mcp_bridge import logs
 from mcp_bridge.errors import Cancelled, Unavailable
 from mcp_bridge.models.waits import Poll, Wait
 from mcp_bridge.waits import broker, polling, rows, subscriptions
-from mcp_bridge.waits.held import Held
+from mcp_bridge.waits.live import LiveWait
 
 GLANCE_SECONDS = 0.5
 GLANCE_WITH_REDIS_SECONDS = 2
@@ -30,7 +30,7 @@ POLLS_AT_ONCE = 16
 
 @dataclass
 class _Entry:
-    held: Held
+    live: LiveWait
     blocking: bool  # Its caller is on the line. A task's caller shows interest by asking for it.
     give_up_at: datetime
     judged_round: int
@@ -39,7 +39,7 @@ class _Entry:
     @property
     def cancelled(self) -> bool:
         """Its row may still be open, if the database was down just then. It is left to lapse."""
-        return self.held.call.cancelled.is_set()
+        return self.live.call.cancelled.is_set()
 
     @property
     def on_the_line(self) -> bool:
@@ -65,10 +65,10 @@ class Lookout:
         self._pool = ThreadPoolExecutor(POLLS_AT_ONCE, thread_name_prefix="poll")
         self._next_heartbeat = timezone.now()
 
-    def follow(self, held: Held, *, blocking: bool) -> Future[Wait | None]:
+    def follow(self, live: LiveWait, *, blocking: bool) -> Future[Wait | None]:
         """The future gives the row once it has ended or nobody wants it, or None if it is gone."""
-        wait = held.wait
-        entry = _Entry(held, blocking, max(wait.deadline, timezone.now()) + LAST_POLL, wait.first_round - 1)
+        wait = live.wait
+        entry = _Entry(live, blocking, max(wait.deadline, timezone.now()) + LAST_POLL, wait.first_round - 1)
         with self._lock:
             group = self._groups.setdefault(wait.poll_id, _Group())
             entry = group.entries.setdefault(wait.pk, entry)
@@ -84,14 +84,14 @@ class Lookout:
     def follows(self, wait: Wait) -> bool:
         return wait.pk in self._groups.get(wait.poll_id, _Group()).entries
 
-    def cancel(self, held: Held) -> None:
+    def cancel(self, live: LiveWait) -> None:
         """Returns at once, as a cancelled coroutine cannot wait. The process does not exit before it is done."""
 
         def cancel() -> None:
-            rows.end(held.wait, Wait.Status.CANCELLED)
-            subscriptions.release(held)
+            rows.end(live.wait, Wait.Status.CANCELLED)
+            subscriptions.release(live)
 
-        held.call.cancelled.set()
+        live.call.cancelled.set()
         self._submit(cancel)
 
     def _heard(self, polls: set[int]) -> None:
@@ -123,7 +123,7 @@ class Lookout:
         now = timezone.now()
         if beat := now >= self._next_heartbeat:
             entries = [entry for group in groups.values() for entry in group.entries.copy().values()]
-            rows.want([entry.held.wait.pk for entry in entries if entry.on_the_line], WANTED_FOR)
+            rows.want([entry.live.wait.pk for entry in entries if entry.on_the_line], WANTED_FOR)
             self._next_heartbeat = now + HEARTBEAT
         idle = {id: group for id, group in groups.items() if not group.busy}  # Read first: a job may end meanwhile.
         versions = rows.versions(groups)
@@ -145,9 +145,9 @@ class Lookout:
                 if id not in (still_open if entry.on_the_line else wanted):
                     row = Wait.objects.filter(pk=id).first()
                     del group.entries[id]
-                    entry.held.call.cancelled.set()
-                    if entry.held.watch.subscriber:
-                        self._submit(partial(subscriptions.release, entry.held))
+                    entry.live.call.cancelled.set()
+                    if entry.live.watch.subscriber:
+                        self._submit(partial(subscriptions.release, entry.live))
                     if entry.over.set_running_or_notify_cancel():
                         entry.over.set_result(row)
 
@@ -159,17 +159,17 @@ class Lookout:
         for entry in entries:
             if entry.give_up_at <= now:
                 entry.give_up_at = now + HEARTBEAT
-                self._submit(partial(_judge, [entry.held], last_chance=True))
+                self._submit(partial(_judge, [entry.live], last_chance=True))
         give_up_at = min(entry.give_up_at for entry in entries)
         if not idle:
             return give_up_at
         unjudged = [entry for entry in entries if entry.judged_round < poll.state_round]
-        first_look = any(entry.held.wait.first_round > poll.round for entry in entries)
+        first_look = any(entry.live.wait.first_round > poll.round for entry in entries)
         turn = max(poll.due + WORKERS_TURN if poll.adopted and not first_look else poll.due, poll.held_until)
         for entry in unjudged:
             entry.judged_round = poll.state_round
         if unjudged:
-            self._submit(partial(_judge, [entry.held for entry in unjudged]), group)
+            self._submit(partial(_judge, [entry.live for entry in unjudged]), group)
         elif turn <= now:
             self._submit(partial(_poll, entries), group)
         return min(give_up_at, turn) if turn > now else give_up_at
@@ -195,20 +195,20 @@ class Lookout:
 
 def _poll(entries: list[_Entry]) -> None:
     try:
-        if judged_round := polling.poll_once([entry.held for entry in entries]):
+        if judged_round := polling.poll_once([entry.live for entry in entries]):
             for entry in entries:
                 entry.judged_round = max(entry.judged_round, judged_round)
     except (Unavailable, Cancelled):
         pass
     except Exception as problem:
         for entry in entries:  # Another process's waits on this poll may have a credential that still works.
-            polling.fail(entry.held.wait, problem)
+            polling.fail(entry.live.wait, problem)
 
 
-def _judge(held: list[Held], *, last_chance: bool = False) -> None:
+def _judge(live: list[LiveWait], *, last_chance: bool = False) -> None:
     """Against the state as it is stored."""
-    if poll := Poll.objects.filter(pk=held[0].wait.poll_id).first():
-        for one in held:
+    if poll := Poll.objects.filter(pk=live[0].wait.poll_id).first():
+        for one in live:
             polling.settle(one, poll, last_chance=last_chance)
 
 

@@ -13,12 +13,13 @@ from django.db.models import F
 from django.utils import timezone
 
 from mcp_bridge import Json, logs
+from mcp_bridge.crashes import as_tool_error
 from mcp_bridge.errors import Cancelled, ToolError, Unavailable
 from mcp_bridge.models.waits import Poll, Wait
 from mcp_bridge.remote.redaction import redact
 from mcp_bridge.tools.rendering import render
 from mcp_bridge.waits import broker, rows, subscriptions
-from mcp_bridge.waits.held import Held, acting_for, check_identity
+from mcp_bridge.waits.live import LiveWait, acting_for, check_identity
 from mcp_bridge.writes.audit import as_metadata
 
 LEASE = timedelta(seconds=15)
@@ -30,12 +31,12 @@ def process_name() -> str:
     return f"{socket.gethostname()} {os.getpid()}"
 
 
-def poll_once(held: Sequence[Held], *, worker: bool = False) -> int | None:
+def poll_once(live: Sequence[LiveWait], *, worker: bool = False) -> int | None:
     """Poll for these waits, which share a row. Returns the round, unless none was due or another process took it.
 
     A fault is raised once the row is in order again. What it means for the waits is the caller's to say.
     """
-    first = held[0]
+    first = live[0]
     if not (poll := _take_lease(first.wait.poll_id, worker)):
         return None
     try:
@@ -54,7 +55,7 @@ def poll_once(held: Sequence[Held], *, worker: bool = False) -> int | None:
     poll.state_round, poll.polled_at, poll.fault = poll.round, asked, ""
     poll.polled_by = f"{'worker' if worker else first.call.service.program} on {process_name()}"
     try:
-        for one in held:
+        for one in live:
             settle(one, poll)
     finally:
         # After a hint the timer runs once more, since a notification can arrive before what it announces.
@@ -62,24 +63,24 @@ def poll_once(held: Sequence[Held], *, worker: bool = False) -> int | None:
     return poll.round
 
 
-def settle(held: Held, poll: Poll, *, last_chance: bool = False) -> None:
+def settle(live: LiveWait, poll: Poll, *, last_chance: bool = False) -> None:
     """End the wait if the poll's state or its deadline says so."""
-    wait = held.wait
+    wait = live.wait
     seen = bool(poll.state) and poll.state_round >= wait.first_round
     late = last_chance or (seen and poll.polled_at is not None and poll.polled_at >= wait.deadline)
     try:
         if seen:
             state = json.loads(poll.state)
-            if ((done := held.watch.done(state)) or late) and Wait.objects.open().filter(pk=wait.pk).exists():
-                _conclude(held, state, done, poll.fault)
+            if ((done := live.watch.done(state)) or late) and Wait.objects.open().filter(pk=wait.pk).exists():
+                _conclude(live, state, done, poll.fault)
         elif late:
             cause = poll.fault or "The service did not answer in time."
             message = f"The time ran out before one look at {wait.label}. {cause}"
-            fail(wait, ToolError(message, **timed_out(wait), resumeWith=held.watch.pinned))
+            fail(wait, ToolError(message, **timed_out(wait), resumeWith=live.watch.pinned))
     except Unavailable as fault:  # The report needs requests of its own. The next poll tries them again.
         poll.hinted = True
         if late:
-            _end(held, Wait.Status.TIMED_OUT, {"delayedBy": str(fault)})
+            _end(live, Wait.Status.TIMED_OUT, {"delayedBy": str(fault)})
     except Cancelled:
         pass
     except Exception as problem:
@@ -87,8 +88,6 @@ def settle(held: Held, poll: Poll, *, last_chance: bool = False) -> None:
 
 
 def fail(wait: Wait, problem: Exception) -> None:
-    from mcp_bridge.tools.dispatch import as_tool_error
-
     if isinstance(problem, DatabaseError):
         raise problem
     error = as_tool_error(problem)
@@ -99,19 +98,19 @@ def timed_out(wait: Wait) -> Json:
     return {"timedOut": True, "next": f"Call {wait.tool} again to go on waiting."}
 
 
-def _conclude(held: Held, state: Any, done: bool, fault: str) -> None:
-    with acting_for(held.call):
-        report = held.watch.report(state)
-    _end(held, Wait.Status.DONE if done else Wait.Status.TIMED_OUT, {**report, "delayedBy": None if done else fault})
+def _conclude(live: LiveWait, state: Any, done: bool, fault: str) -> None:
+    with acting_for(live.call):
+        report = live.watch.report(state)
+    _end(live, Wait.Status.DONE if done else Wait.Status.TIMED_OUT, {**report, "delayedBy": None if done else fault})
 
 
-def _end(held: Held, status: Wait.Status, result: Json) -> None:
-    result["waitedSeconds"] = round((timezone.now() - held.wait.created).total_seconds())
+def _end(live: LiveWait, status: Wait.Status, result: Json) -> None:
+    result["waitedSeconds"] = round((timezone.now() - live.wait.created).total_seconds())
     if status == Wait.Status.TIMED_OUT:
-        result |= timed_out(held.wait)
-    if rows.end(held.wait, status, render(result).data):
-        with acting_for(held.call):
-            logs.log("wait.end", held.wait.tool, status)
+        result |= timed_out(live.wait)
+    if rows.end(live.wait, status, render(result).data):
+        with acting_for(live.call):
+            logs.log("wait.end", live.wait.tool, status)
 
 
 def _take_lease(poll_id: int, worker: bool) -> Poll | None:
@@ -144,8 +143,8 @@ def _store(poll: Poll, asked: datetime, covered_until: datetime | None) -> None:
     broker.announce(broker.CHANGED, [poll.pk])
 
 
-def _back_off(poll: Poll, held: Held, fault: Unavailable) -> None:
-    usual = held.wait.poll_seconds
+def _back_off(poll: Poll, live: LiveWait, fault: Unavailable) -> None:
+    usual = live.wait.poll_seconds
     seconds = fault.retry_after or max(usual, min(usual * 2 ** min(poll.failures, 8), LONGEST_BACK_OFF_SECONDS))
     until = timezone.now() + timedelta(seconds=seconds)
     # Only a pause that the service asked for also holds back a new wait or a hint.

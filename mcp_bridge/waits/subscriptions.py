@@ -11,9 +11,9 @@ from django.utils import timezone
 from mcp_bridge import logs
 from mcp_bridge.errors import ServiceError, ToolError
 from mcp_bridge.models.waits import Subscription
-from mcp_bridge.public import public_url
 from mcp_bridge.waits import rows
-from mcp_bridge.waits.held import Held, acting_for
+from mcp_bridge.waits.live import LiveWait, acting_for
+from mcp_bridge.waits.public_address import public_url
 from mcp_bridge.waits.watch import Subscriber
 
 LIFETIME = timedelta(minutes=55)  # Past an hour, Graph wants a second endpoint for lifecycle events.
@@ -21,26 +21,26 @@ RENEW_EARLY = timedelta(minutes=15)
 RETRY_AFTER = timedelta(minutes=5)
 
 
-def keep(held: Held) -> datetime | None:
+def keep(live: LiveWait) -> datetime | None:
     """Make or renew the wait's subscriptions. Until the time returned, notifications cover all that it watches."""
-    subscriber = held.watch.subscriber
-    if not (subscriber and held.watch.topics and public_url()):
+    subscriber = live.watch.subscriber
+    if not (subscriber and live.watch.topics and public_url()):
         return None
-    expiries = [_keep_one(held, subscriber, topic) for topic in held.watch.topics]
+    expiries = [_keep_one(live, subscriber, topic) for topic in live.watch.topics]
     return min(filter(None, expiries)) - RENEW_EARLY if all(expiries) else None
 
 
-def release(held: Held) -> None:
+def release(live: LiveWait) -> None:
     """Remove the subscriptions of a wait that is over, unless another wait still needs them."""
-    if not (subscriber := held.watch.subscriber):
+    if not (subscriber := live.watch.subscriber):
         return
-    wait = held.wait
-    for row in _of(held).filter(topic__in=held.watch.topics).exclude(remote_id=""):
+    wait = live.wait
+    for row in _of(live).filter(topic__in=live.watch.topics).exclude(remote_id=""):
         needed = rows.waits_on(wait.service, row.topic).filter(owner=wait.owner, identity_key=wait.identity_key)
         if not needed.exists() and Subscription.objects.filter(pk=row.pk).delete()[0]:
             rows.hint(wait.service, [row.topic])  # A wait that began just now must subscribe again.
             try:
-                with acting_for(held.call.afresh()):
+                with acting_for(live.call.afresh()):
                     subscriber.remove(row.topic, row.remote_id)
             except ToolError as error:  # It lapses within the hour.
                 logs.warn("subscription.fail", error=str(error))
@@ -52,9 +52,9 @@ def topics_of(presented: Iterable[str]) -> list[str]:
     return list(live.values_list("topic", flat=True))
 
 
-def _keep_one(held: Held, subscriber: Subscriber, topic: str) -> datetime | None:
-    now, wait = timezone.now(), held.wait
-    _of(held).filter(topic=topic, expires__lte=now).delete()
+def _keep_one(live: LiveWait, subscriber: Subscriber, topic: str) -> datetime | None:
+    now, wait = timezone.now(), live.wait
+    _of(live).filter(topic=topic, expires__lte=now).delete()
     row, new = Subscription.objects.get_or_create(
         owner=wait.owner, identity_key=wait.identity_key, topic=topic, defaults={"expires": now + RETRY_AFTER}
     )
@@ -77,8 +77,8 @@ def _keep_one(held: Held, subscriber: Subscriber, topic: str) -> datetime | None
     return now + LIFETIME
 
 
-def _of(held: Held) -> QuerySet[Subscription]:
-    return Subscription.objects.filter(owner=held.wait.owner, identity_key=held.wait.identity_key)
+def _of(live: LiveWait) -> QuerySet[Subscription]:
+    return Subscription.objects.filter(owner=live.wait.owner, identity_key=live.wait.identity_key)
 
 
 def _digest(secret: str) -> str:

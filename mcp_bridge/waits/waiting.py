@@ -12,7 +12,7 @@ from mcp_bridge.threads import in_thread
 from mcp_bridge.tools.invocation import Invocation
 from mcp_bridge.tools.results import Kept
 from mcp_bridge.waits import broker, handles, polling, rows
-from mcp_bridge.waits.held import Held, begin
+from mcp_bridge.waits.live import LiveWait, begin
 from mcp_bridge.waits.lookout import WANTED_FOR, lookout
 from mcp_bridge.waits.watch import Watch
 from mcp_bridge.writes.audit import as_metadata
@@ -38,27 +38,27 @@ class Waiting:
         self._delayed_by = ""
 
     async def finish(self) -> Any:
-        held = await self._begin()
-        over = asyncio.wrap_future(lookout.follow(held, blocking=not self._caller.takes_tasks))
+        live = await self._begin()
+        over = asyncio.wrap_future(lookout.follow(live, blocking=not self._caller.takes_tasks))
         try:
             if self._caller.takes_tasks:
                 await asyncio.wait([over], timeout=QUICK_ANSWER_SECONDS)
             else:
-                await self._report_progress_until(over, held.wait)
+                await self._report_progress_until(over, live.wait)
         except asyncio.CancelledError:
-            lookout.cancel(held)
+            lookout.cancel(live)
             raise
         finally:
             answered = not over.cancel()
         if answered:
             return _outcome(over.result())
         if self._caller.takes_tasks:
-            self._call.task = held.wait
+            self._call.task = live.wait
             return {}
-        lookout.cancel(held)
-        return {**polling.timed_out(held.wait), "resumeWith": held.watch.pinned}
+        lookout.cancel(live)
+        return {**polling.timed_out(live.wait), "resumeWith": live.watch.pinned}
 
-    async def _begin(self) -> Held:
+    async def _begin(self) -> LiveWait:
         """Names are resolved before there is a row, so an outage at the start is sat out here."""
         patience = self._patience
         telling = asyncio.ensure_future(self._report_delay(patience))
@@ -89,16 +89,16 @@ class Waiting:
             message = f"Waiting for the service to answer. {self._delayed_by}".strip()
             await self._caller.progress(self._elapsed, max(patience, self._elapsed), message)
 
-    def _store(self) -> Held:
+    def _store(self) -> LiveWait:
         broker.url()  # A bad address should fail the call before there is a row.
         watch = self.invocation.run()
         timeout = watch.pace.timeout_seconds or (IMPATIENT_SECONDS if self._impatient else watch.default_timeout)
         wanted_for = handles.WANTED_FOR if self._caller.takes_tasks else WANTED_FOR
         rows.clear_old_now_and_then()
-        held = begin(self.invocation, watch, timeout - self._elapsed, wanted_for)
+        live = begin(self.invocation, watch, timeout - self._elapsed, wanted_for)
         if self._call.cancelled.is_set():  # Nobody is left to take it.
-            lookout.cancel(held)
-        return held
+            lookout.cancel(live)
+        return live
 
     async def _report_progress_until(self, over: asyncio.Future[Wait | None], wait: Wait) -> None:
         total = self._elapsed + (wait.deadline - wait.created).total_seconds()

@@ -16,7 +16,7 @@ from mcp_bridge.models import Poll, Wait, Write
 from mcp_bridge.remote import cache
 from mcp_bridge.service import all_services
 from mcp_bridge.tools.listing import FOLLOW_UP
-from mcp_bridge.waits.held import is_wait
+from mcp_bridge.waits.live import is_wait
 from tests.examples import examples_for
 
 EXHAUSTIVE = os.environ.get("FAULT_SWEEP") == "all"

@@ -8,7 +8,7 @@ from mcp_bridge.sandbox.wire import Outgoing
 from mcp_bridge.service import all_services
 from mcp_bridge.tools.rendering import MAX_RESULT_BYTES
 from mcp_bridge.waits import waiting
-from mcp_bridge.waits.held import is_wait
+from mcp_bridge.waits.live import is_wait
 from tests.faults.planting import with_planted
 from tests.faults.rehearsal import READS, TOOLS, WRITES, each_of
 from tests.faults.spoiling import is_json

@@ -1,6 +1,6 @@
 """Every read meets each fault at each of its requests."""
 
-from mcp_bridge.waits.held import is_wait
+from mcp_bridge.waits.live import is_wait
 from tests.faults.rehearsal import READS, each_of
 from tests.faults.spoiling import PASSING, faults_at, is_list, linking_to_itself
 

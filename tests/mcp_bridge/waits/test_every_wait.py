@@ -2,7 +2,7 @@ import pytest
 
 from mcp_bridge.models import Poll, Wait
 from mcp_bridge.service import all_services
-from mcp_bridge.waits.held import is_wait, rebuild
+from mcp_bridge.waits.live import is_wait, rebuild
 from tests.examples import example_settings, examples_for
 from tests.support.calling import Calls
 

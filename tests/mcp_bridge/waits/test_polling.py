@@ -12,7 +12,7 @@ from mcp_bridge.sandbox.wire import Outgoing
 from mcp_bridge.threads import each
 from mcp_bridge.tools.dispatch import dispatch
 from mcp_bridge.waits import handles, polling, rows, waiting
-from mcp_bridge.waits.held import rebuild
+from mcp_bridge.waits.live import rebuild
 from mcp_bridge.waits.lookout import lookout
 from mcp_bridge.waits.worker import Worker
 from tests.support.servers import until

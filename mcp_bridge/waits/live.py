@@ -2,8 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, get_origin
@@ -13,6 +12,7 @@ from django.utils import timezone
 
 from mcp_bridge import Json
 from mcp_bridge.calls import Call, Caller, current_call
+from mcp_bridge.context import set_for_now
 from mcp_bridge.database import own_role
 from mcp_bridge.errors import SignInError, ToolError
 from mcp_bridge.models.waits import Poll, Wait
@@ -32,7 +32,7 @@ class OtherIdentity(SignInError):
 
 
 @dataclass(frozen=True)
-class Held:
+class LiveWait:
     wait: Wait
     watch: Watch[Any]
     client: Client
@@ -43,16 +43,11 @@ def is_wait(tool: Tool) -> bool:
     return get_origin(tool.annotations.get("return")) is Watch and not tool.gate
 
 
-@contextmanager
-def acting_for(call: Call) -> Iterator[None]:
-    token = current_call.set(call)
-    try:
-        yield
-    finally:
-        current_call.reset(token)
+def acting_for(call: Call) -> AbstractContextManager[None]:
+    return set_for_now(current_call, call)
 
 
-def begin(invocation: Invocation, watch: Watch[Any], seconds: float, wanted_for: timedelta) -> Held:
+def begin(invocation: Invocation, watch: Watch[Any], seconds: float, wanted_for: timedelta) -> LiveWait:
     """Store a new wait, on the poll that its identity already has for the resource if there is one."""
     client, call = invocation.client, invocation.call
     who, account, owner = identity_key(client), client.identity().account, own_role()
@@ -78,7 +73,7 @@ def begin(invocation: Invocation, watch: Watch[Any], seconds: float, wanted_for:
             deadline=now + timedelta(seconds=seconds),
             wanted_until=now + wanted_for,
         )
-    return Held(wait, watch, client, call.afresh())  # It may outlive the call.
+    return LiveWait(wait, watch, client, call.afresh())  # It may outlive the call.
 
 
 def reconnect(wait: Wait) -> Invocation:
@@ -93,7 +88,7 @@ def reconnect(wait: Wait) -> Invocation:
     return invocation
 
 
-def rebuild(wait: Wait) -> Held:
+def rebuild(wait: Wait) -> LiveWait:
     invocation = reconnect(wait)
     if MASK in wait.arguments:
         raise ToolError("An argument of this wait looked like a secret and was not stored. Start the wait again.")
@@ -101,7 +96,7 @@ def rebuild(wait: Wait) -> Held:
         watch = invocation.run()
     if _digest(wait.identity_key, watch.resource) != wait.poll.key:
         raise ToolError(f"The arguments no longer lead to {wait.label}. Start the wait again.")
-    return Held(wait, watch, invocation.client, invocation.call)
+    return LiveWait(wait, watch, invocation.client, invocation.call)
 
 
 def check_identity(wait: Wait, client: Client) -> None:
