@@ -1,6 +1,7 @@
 """Which tools a client sees, and how they are described to it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
 from mcp_bridge import Json
 from mcp_bridge.calls import Caller
@@ -16,7 +17,8 @@ PRESETS = {"everyday": {"everyday"}, "default": {"everyday", "default"}, "all": 
 FOLLOW_UP = "writes"  # This toolset comes with any write, which could not be finished without it.
 
 
-def chosen_tools(service: Service, toolsets: str) -> dict[str, Tool]:
+@lru_cache(maxsize=32)
+def chosen_tools(service: Service, toolsets: str) -> Mapping[str, Tool]:
     words = {word.strip().lower() for word in toolsets.split(",") if word.strip()}
     known = sorted({tool.toolset for tool in service.tools.values()})
     for word in sorted(words - {*known, *PRESETS}):
