@@ -178,7 +178,8 @@ def _digest(write: Write, plan: Plan[Any]) -> str:
     """It covers secret values too, so it is keyed: the database alone must not let anyone test guesses."""
     steps = [[step.request.describe(), step.from_replies] for step in plan.steps]
     changes = [[change.name, change.before, change.after] for change in plan.changes]
-    text = json.dumps([write.identity, write.tool, write.target, changes, steps], default=str)
+    reach = sorted((dimension, sorted(names)) for dimension, names in _names_in(plan.target.scopes).items())
+    text = json.dumps([write.identity, write.tool, write.target, reach, changes, steps], default=str)
     return salted_hmac("plan", text, algorithm="sha256").hexdigest()
 
 

@@ -6,6 +6,7 @@ import pytest
 from django.contrib.auth.models import User
 from django.utils import timezone
 
+from ado_app.models import Deployable
 from mcp_bridge.errors import ToolError
 from mcp_bridge.models import AuditContent, AuditEvent, Decision, GateRule, IdentityLink, Lockdown, Write, WriteTally
 from mcp_bridge.sandbox.wire import Outgoing
@@ -197,3 +198,13 @@ def test_rule_is_not_changed_unless_its_event_is_recorded(rule, monkeypatch):
     with pytest.raises(ZeroDivisionError):
         rule.save()
     assert GateRule.objects.get().mode == "confirm"
+
+
+def test_approval_does_not_cover_an_environment_that_the_run_reaches_only_now(call, sandbox, approve):
+    GateRule.objects.create(gate="write", mode="confirm", environment="Vault")
+    red = call("list_pipeline_runs", pipeline="Web CI", result="failed")["runs"][0]["id"]
+    approve(held := call("update_pipeline_run", run_id=red, action="retry")["write"])
+    Deployable.objects.create(name="vault", project="Fabrikam", pipeline="Web CI", environment="Vault")
+
+    assert "has changed since it was held" in call.fails("finish_write", write=held)
+    assert sandbox.writes == []
