@@ -131,7 +131,7 @@ class Rehearsal:
         return self.again(**changed)
 
     def try_with(self, name, value):
-        """The sample data is seeded again only once a write has changed it."""
+        """The sample data is made again only once a write has changed it."""
         return self.afresh(None if self.sandbox.writes else self.sandbox.world, **{name: value})
 
     def forget(self, world=None):
