@@ -22,6 +22,11 @@ ALWAYS_SENT = re.compile(
     r"|project|projectReference|defaultTeam|repository|wiki|release|releaseDefinition|releaseEnvironment|teamMember"
     r"|target|workItem|rootSuite|testCaseReference|sourceRefCommit|lastMergeCommit"
 )
+# Those that a tool once could not do without. They are tried in every run.
+OPTIONAL = re.compile(
+    r"providerDisplayName|finishDate|rank|order|assignedApprover|commonRefCommit|committer|(ahead|behind)Count"
+    r"|charOffset|text"
+)
 BLAMES_THE_REPLY = re.compile("The service's reply (lacks|has null|names no)|reading the result failed")
 
 
@@ -72,8 +77,10 @@ def fields_read(rehearsal, monkeypatch):
 @each_of(TOOLS)
 def test_missing_or_null_field_is_done_without_or_named(rehearsal, monkeypatch):
     cases = [(*field, null) for field in fields_read(rehearsal, monkeypatch) for null in (False, True)]
+    chosen = rehearsal.some("missing and null fields", cases, 4)
+    chosen += [case for case in cases if OPTIONAL.fullmatch(case[1][-1]) and case not in chosen]
 
-    for place, path, null in rehearsal.some("missing and null fields", cases, 4):
+    for place, path, null in chosen:
         body = without(json.loads(place.answer.content), path, null)
         result = rehearsal.replay(place, lambda answer, _, body=body: Outgoing(answer.status, body, answer.headers))
         told = ("null" if null else "missing", ".".join(path), place, result.text)
