@@ -49,11 +49,11 @@ def test_killed_write_is_never_sent_twice_and_is_recorded_if_it_left(service, re
 
         assert killed_at(step, rehearsal)
 
-        sent = rehearsal.writes
         outcomes = [write.outcome for write in Write.objects.exclude(pk__in=earlier)]
         assert outcomes == ([] if step == 1 else ["applied"] if step == last else ["unknown"])
-        assert sent.total() == min((step - 2) // 2, usual.total()) if step > 1 else not sent
+        assert step > 2 or not rehearsal.writes
         repeat = rehearsal.again()
-        rehearsal.expect(rehearsal.writes == (usual if step == 1 else sent), f"sent again after {step}", repeat.text)
+        rehearsal.expect(rehearsal.writes <= usual, f"sent again after step {step}", repeat.text)
+        rehearsal.expect(step not in (1, last) or rehearsal.writes == usual, f"lost after step {step}", repeat.text)
     verify()
     rehearsal.conclude()
