@@ -1,6 +1,7 @@
 """The one pass that every result takes on the way out: pruned, cleaned, redacted and held to a size."""
 
 import json
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import accumulate, takewhile
@@ -15,6 +16,7 @@ T = TypeVar("T")
 
 MAX_RESULT_BYTES = 60_000  # Stays under the 25,000 tokens at which clients start to drop results.
 ROOM_FOR_NEXT_SKIP = 25
+OVER_THE_LIMIT = "Over the size limit of a result. Ask for less at a time."
 
 
 @dataclass
@@ -86,9 +88,14 @@ def _bytes(value: Any) -> int:
 def _fit(data: Json) -> None:
     """Shorten the heaviest part until the result fits, and say what was cut."""
     notes: Json = {}
+    last_excess = math.inf
     while (excess := _bytes(data) + ROOM_FOR_NEXT_SKIP - MAX_RESULT_BYTES) > 0:
         holder, key, path = _heaviest(data, "")
         part = holder[key]
+        if excess >= last_excess or not isinstance(part, str | list | dict) or not part:
+            _flatten(data)
+            return
+        last_excess = excess
         keep = max(len(part) // 8, int(len(part) * (1 - (excess + 400) / _bytes(part))) - 1, 1)
         total = notes.setdefault(path, {"of": len(part)})["of"]
         notes[path] = {"shown": keep, "of": total}
@@ -98,7 +105,15 @@ def _fit(data: Json) -> None:
             holder[key] = part[:keep] if isinstance(part, list) else dict(list(part.items())[:keep])
         if isinstance(holder, dict):
             holder["truncated" if isinstance(part, str) else "hasMore"] = True
-        data["cutToFit"] = {**notes, "note": "Over the size limit of a result. Ask for less at a time."}
+        data["cutToFit"] = {**notes, "note": OVER_THE_LIMIT}
+
+
+def _flatten(data: Json) -> None:
+    """For weight that no cut reaches, as in huge keys: the start of the JSON, as text."""
+    data.pop("cutToFit", None)
+    start = str(clip(to_json(data), MAX_RESULT_BYTES // 8))
+    data.clear()
+    data |= {"start": start, "truncated": True, "cutToFit": {"note": OVER_THE_LIMIT}}
 
 
 def _heaviest(holder: Any, path: str) -> tuple[Any, Any, str]:

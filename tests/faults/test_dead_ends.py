@@ -9,6 +9,8 @@ from mcp_bridge.cli.launch import tollbridge_command
 from mcp_bridge.errors import ToolError
 from mcp_bridge.sandbox.wire import Outgoing
 from mcp_bridge.service import all_services
+from mcp_bridge.tools.rendering import MAX_RESULT_BYTES, render
+from mcp_bridge.tools.results import Kept
 from tests.benchmarks.stdio import Server
 from tests.faults.spoiling import JSON
 
@@ -53,3 +55,11 @@ def test_transcript_search_says_why_it_left_a_meeting_out(teams, graph):
     graph.inject("/transcripts", Outgoing(503, "Down"), times=99)
 
     assert "answered 503" in str(teams("search_transcripts", query="freeze")["unreadableBecause"])
+
+
+@pytest.mark.parametrize("value", ["approved", 10, {}])
+def test_result_whose_weight_is_in_its_keys_still_fits(value):
+    rendered = render({"id": 7, "reviewers": Kept({"語" * 70_000: value})})
+
+    assert len(rendered.text.encode()) <= MAX_RESULT_BYTES
+    assert rendered.data["start"].startswith('{"id":7')
