@@ -78,6 +78,7 @@ def build_server(service: Service, caller: McpCaller) -> Server[Any]:
         on_subscriptions_listen=changes.listen,
         on_call_tool=call_tool,  # type: ignore[arg-type]  # The SDK passes a handle on, though its types lack it.
     )
+    server.middleware.clear()  # The SDK's tracing, which nothing here exports.
     tasks.serve_tasks(server, service)
     return server
 
