@@ -6,9 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from django.db import Error as DatabaseError
+
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError, Unavailable
-from mcp_bridge.models import Outcome
+from mcp_bridge.models import Lockdown, Outcome
 from mcp_bridge.remote.client import Client
 from mcp_bridge.remote.exchange import permit
 from mcp_bridge.remote.messages import Reply, Request, fill
@@ -47,7 +49,8 @@ def execute(client: Client, plan: Plan[Any]) -> Execution:
 
     def send_in_order(lane: list[int]) -> None:
         for index in lane:
-            told[index] = {"outcome": "not sent"} if stopped.is_set() else _send(client, plan, index, replies)
+            obstacle = {"outcome": "not sent"} if stopped.is_set() else _lockdown_since(index)
+            told[index] = obstacle or _send(client, plan, index, replies)
             outcome = told[index]["outcome"]
             if outcome == Outcome.UNKNOWN or (outcome == Outcome.FAILED and not plan.independent):
                 stopped.set()
@@ -55,6 +58,15 @@ def execute(client: Client, plan: Plan[Any]) -> Execution:
     each(send_in_order, lanes.values(), LANES_AT_ONCE)
     steps = [{"step": step.label or index + 1, **told[index]} for index, step in enumerate(plan.steps)]
     return Execution([replies[index] for index in sorted(replies)], steps)
+
+
+def _lockdown_since(index: int) -> Json | None:
+    """The gate was judged just before the first step. A long plan must not run on through a lockdown."""
+    try:
+        lockdown = Lockdown.objects.first() if index else None
+    except DatabaseError as fault:
+        return {"outcome": Outcome.FAILED, "error": f"Not sent: the database cannot be read ({fault})."}
+    return {"outcome": Outcome.FAILED, "error": f"Not sent: lockdown {lockdown}."} if lockdown else None
 
 
 def _send(client: Client, plan: Plan[Any], index: int, replies: dict[int, Reply]) -> Json:

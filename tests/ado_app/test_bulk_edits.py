@@ -1,10 +1,11 @@
 import threading
 
 import pytest
+from django.db import connection
 
 from ado_app.sandbox.iterations import day
 from ado_app.sandbox.work_items.store import PARENT, linked_id
-from mcp_bridge.models import GateRule
+from mcp_bridge.models import GateRule, Lockdown
 from mcp_bridge.sandbox.wire import HANG_UP
 
 pytestmark = pytest.mark.usefixtures("open_gates")
@@ -138,3 +139,19 @@ def test_next_is_that_of_the_team_that_was_named(call, items):
 
     assert [items.get(id).fields[ITERATION] for id in (101, 102)] == ["Fabrikam\\Week 1", "Fabrikam\\Sprint 43"]
     assert [item["id"] for item in call("list_work_items", iteration="next", team="Web")["workItems"]] == [101]
+
+
+def test_lockdown_stops_a_bulk_edit_that_has_begun(call, sandbox, open_gates):
+    def lock_down(answer):
+        Lockdown.objects.create(by="lead")
+        connection.close()
+        return answer
+
+    sandbox.inject("PATCH", lock_down)
+
+    # Items that get one parent are sent in order.
+    failure = call.failure("update_work_items", updates=[{"id": id, "parent": 40} for id in (101, 102, 103)])
+
+    assert failure["status"] == "partial"
+    assert "Not sent: lockdown by lead" in failure["error"]
+    assert len(sandbox.writes) == 1
