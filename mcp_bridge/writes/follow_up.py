@@ -7,6 +7,7 @@ from mcp_bridge.calls import Call
 from mcp_bridge.errors import ToolError
 from mcp_bridge.models import Outcome, Write
 from mcp_bridge.remote.client import Client
+from mcp_bridge.service import find_service
 from mcp_bridge.tools.arguments import Name
 from mcp_bridge.tools.declaration import tool
 from mcp_bridge.tools.invocation import Invocation
@@ -44,8 +45,11 @@ def finish_write(call: Call, write: Name, resend: bool = False) -> Any:
 
 
 def find_write(service: str, id: str) -> Write:
-    if id.isalnum() and (write := Write.objects.filter(pk=id, service=service).first()):
+    write = Write.objects.filter(pk=id).first() if id.isalnum() else None
+    if write and write.service == service:
         return write
+    if write and (owner := find_service(write.service)):
+        raise ToolError(f"Write {id} belongs to the {owner.title} server ({owner.program}). Call finish_write there.")
     raise ToolError(f"There is no write {id!r}. Give the `write` value of an earlier result.")
 
 

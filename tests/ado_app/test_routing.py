@@ -10,7 +10,7 @@ from ado_app.addresses import Location, Organization
 from ado_app.sandbox.api import Organization as Sample
 from ado_app.service import SERVICE
 from mcp_bridge.errors import ToolError
-from mcp_bridge.models import Binding, Profile
+from mcp_bridge.models import Binding, Profile, Write
 from mcp_bridge.sandbox.wire import HANG_UP
 from mcp_bridge.tools.listing import describe_tools
 
@@ -289,3 +289,21 @@ def test_profile_and_its_bindings_are_added_in_the_admin_and_apply_to_the_next_c
     assert "may not reach northwind" in submit("northwind").text
     assert submit("contoso").status_code == 302
     assert (chosen(), chosen(project="Tailspin")) == ("bot", "environment")
+
+
+def test_undo_goes_the_way_that_the_write_went(call, profile, items, open_gates, monkeypatch):
+    monkeypatch.delenv("ADO_MCP_PROJECT")
+    monkeypatch.delenv("ADO_MCP_ORG_URL")
+    profile("shop", "contoso/Fabrikam")
+    profile("toys", "contoso/Tailspin")
+    title = items.get(42).fields["System.Title"]
+    write = call("update_work_item", id=f"{CONTOSO}/Fabrikam/_workitems/edit/42", title="Another")["write"]
+
+    assert call("undo_write", write=write)["undid"] == write
+    assert items.get(42).fields["System.Title"] == title
+
+
+def test_write_of_the_other_server_is_sent_there(call):
+    write = Write.objects.create(service="teams", tool="send_chat_message")
+
+    assert "Teams server (teams-mcp)" in call.fails("finish_write", write=write.id)
