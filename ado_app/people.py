@@ -1,5 +1,6 @@
 """Finding people, and naming them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from ado_app.client import Ado, identity_property
@@ -23,8 +24,12 @@ def is_partly_called(person: Json | None, text: str) -> bool:
     return text.casefold() in f"{display_name(person)} {(person or {}).get('uniqueName') or ''}".casefold()
 
 
-def is_me(wanted: str) -> bool:
-    return wanted.casefold() in ("me", "@me")
+def is_me(wanted: str | None) -> bool:
+    return (wanted or "").casefold() in ("me", "@me")
+
+
+def people_by_id(ado: Ado, ids: Sequence[str]) -> list[Identity]:
+    return list(map(_identity, _identities(ado, {"identityIds": ",".join(ids)})))
 
 
 def search_people(ado: Ado, wanted: str) -> list[Identity]:
@@ -62,8 +67,13 @@ def find_person(ado: Ado, wanted: str, project: str | None = None) -> Identity:
 
 def _search(ado: Ado, wanted: str) -> list[Json]:
     query = {"identityIds": wanted} if GUID.fullmatch(wanted) else {"searchFilter": "General", "filterValue": wanted}
+    return _identities(ado, query)
+
+
+def _identities(ado: Ado, query: Json) -> list[Json]:
+    key = ("people", *map(str.casefold, query.values()))
     try:
-        rows = ado.cached(("people", wanted.casefold()), lambda: ado.rows(ado.url("identities"), query) or None) or []
+        rows = ado.cached(key, lambda: ado.rows(ado.url("identities"), query) or None) or []
     except NotOnThisServer:  # On Server 2019 people are found among team members alone.
         return []
     return [row for row in rows if row.get("isActive", True)]

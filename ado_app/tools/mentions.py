@@ -2,14 +2,19 @@
 
 import html
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from urllib.parse import urljoin
 
 from ado_app.client import Ado
-from ado_app.people import find_person
+from ado_app.people import find_person, people_by_id
 from ado_app.places import GUID
-from mcp_bridge.errors import ToolError
+from mcp_bridge import Json
+from mcp_bridge.errors import ServiceError, SignInError, ToolError, Unavailable
 
+MOST_LOOKED_UP = 40  # Their ids go in one URL.
+
+_BY_ID = re.compile(rf"@<({GUID.pattern})>", re.IGNORECASE)
 _ADDRESS = rf"[^\s<>@&\"]{{1,100}}@[\w.-]{{1,200}}|{GUID.pattern}"
 _ITEM = r"(?<![\w&/])(?:AB#(?P<boards>[1-9]\d{0,8})|#(?P<item>[1-9]\d{2,8}))(?!\w)"
 # Whatever matches the last alternative of each is passed over whole: code, links and the inside of tags.
@@ -58,14 +63,19 @@ def markdown_with_mentions(ado: Ado, text: str, *, escape_angles: bool = False) 
     return _IN_MARKDOWN.sub(replacement, text)
 
 
-def with_addresses(text: str, addresses: Mapping[str | None, str | None]) -> str:
-    """Markdown stores a mention as an id. The known ones become the @<address> that writing takes."""
+def address_reader(ado: Ado, texts: Iterable[str | None], known: Iterable[Json] = ()) -> Callable[[str | None], str]:
+    """Markdown stores a mention as an id. This turns those in `texts` into the @<address> that writing takes."""
+    addresses = {person.get("id"): person.get("uniqueName") for person in known}
+    mentioned = (id.lower() for text in texts for id in _BY_ID.findall(text or ""))
+    if unknown := [id for id in dict.fromkeys(mentioned) if not addresses.get(id)]:
+        with suppress(ServiceError, SignInError, Unavailable):  # A token may lack the scope; the ids then stay.
+            addresses |= {person.id: person.account for person in people_by_id(ado, unknown[:MOST_LOOKED_UP])}
 
     def replacement(match: re.Match[str]) -> str:
         address = addresses.get((match["person"] or "").lower()) or ""
         return f"@<{address}>" if re.fullmatch(_ADDRESS, address) else match[0]
 
-    return _IN_MARKDOWN.sub(replacement, text) if "@<" in text else text
+    return lambda text: _IN_MARKDOWN.sub(replacement, text) if text and "@<" in text else text or ""
 
 
 def _is_here(ado: Ado, place: str | None) -> bool:

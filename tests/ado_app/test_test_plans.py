@@ -107,7 +107,7 @@ def test_deleted_case_is_gone(call):
         ("list_test_cases", {**LAUNCH, "suite": "nope"}, "Smoke (9003)"),
         ("save_test_case", {"title": "No id"}, "create=true"),
         ("save_test_case", {"id": 86, "steps": [{"do": "x"}]}, "Step 1 must be"),
-        ("delete_test_case", {"id": 87, "confirm_title": "The countdown"}, "not the title"),
+        ("delete_test_case", {"id": 87, "confirm_title": "The countdown"}, "exact title"),
         ("create_test_plan", {"name": "launch checks", "iteration": "x", "project": "Tailspin Labs"}, "already called"),
         ("save_test_suite", {**LAUNCH, "suite": "Smok", "add_cases": "88"}, "exact name"),
         ("save_test_suite", {**LAUNCH, "suite": "smoke", "create": True}, "already has"),
@@ -119,3 +119,9 @@ def test_deleted_case_is_gone(call):
 def test_refusals_name_the_cause_and_send_nothing(call, sandbox, tool, arguments, message):
     assert message in call.fails(tool, **arguments)
     assert sandbox.writes == []
+
+
+def test_case_is_deleted_by_the_title_that_a_read_shows(call, items):
+    items.get(87).fields["System.Title"] = "The count\u200bdown"
+
+    assert call("delete_test_case", id=87, confirm_title=call("get_test_case", id=87)["title"])["deleted"]

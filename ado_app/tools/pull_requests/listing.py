@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from ado_app.branches import full_ref
 from ado_app.client import Ado
-from ado_app.people import find_person, is_partly_called
+from ado_app.people import find_person, is_me, is_partly_called
 from ado_app.places import Repo
 from ado_app.tools.arguments import ProjectName, RepoName
 from ado_app.tools.pull_requests import shapes
@@ -38,7 +38,7 @@ def list_pull_requests(
     """List pull requests, newest first, in one repository or the whole project."""
     place = ado.project(project)
     repository = place.repo(repo) if repo else None
-    mine = (created_by or "").casefold() == "me"
+    mine = is_me(created_by)
     author = "" if mine else (created_by or "").casefold()
     criteria = {
         "status": status,

@@ -4,16 +4,17 @@ from typing import Annotated, Literal
 
 from ado_app.client import Ado
 from ado_app.tools.arguments import BodySkip, PullRequestId
-from ado_app.tools.mentions import with_addresses
+from ado_app.tools.mentions import address_reader
 from ado_app.tools.pull_requests import shapes
 from ado_app.tools.pull_requests.policies import fetch_blockers
 from ado_app.tools.pull_requests.shapes import FetchedPullRequest, PullRequest
+from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
 from mcp_bridge.threads import together
 from mcp_bridge.tools.arguments import Count, Options
 from mcp_bridge.tools.declaration import tool
 from mcp_bridge.tools.parameters import Arg
-from mcp_bridge.tools.results import take
+from mcp_bridge.tools.results import clip, take
 
 ThreadStatus = Literal["active", "pending", "fixed", "wontFix", "closed", "byDesign"]
 
@@ -52,25 +53,32 @@ def get_pull_request(
 def report(
     ado: Ado, found: FetchedPullRequest, review: Review, wanted: Wanted = EVERYTHING, items: bool = False
 ) -> PullRequest:
-    threads, blockers, work_items = together(
+    description = found.data.get("description")
+    threads, blockers, work_items, readable = together(
         lambda: _threads(ado, found, review, wanted) if review.include_threads else PullRequest(),
         lambda: fetch_blockers(ado, found),
         lambda: [int(item["id"]) for item in ado.rows(found.url("/workitems"))] if items else [],
+        lambda: address_reader(ado, [description], _people_on(found)),
     )
     return {
         **shapes.detail(found, review.body_limit, wanted.body_skip),
+        "description": clip(readable(description), review.body_limit, wanted.body_skip),
         "blockers": blockers,
         "workItems": work_items,
         **threads,
     }
 
 
+def _people_on(found: FetchedPullRequest) -> list[Json]:
+    return [found.data.get("createdBy") or {}, *(found.data.get("reviewers") or ())]
+
+
 def _threads(ado: Ado, found: FetchedPullRequest, review: Review, wanted: Wanted) -> PullRequest:
     status, only = wanted.thread_status, wanted.thread_id
     everything = ado.rows(found.url("/threads"))
-    authors = [comment.get("author") or {} for thread in everything for comment in thread.get("comments") or ()]
-    people = [found.data.get("createdBy") or {}, *(found.data.get("reviewers") or ()), *authors]
-    addresses = {person.get("id"): person.get("uniqueName") for person in people}
+    said = [comment for thread in everything for comment in thread.get("comments") or ()]
+    people = [*_people_on(found), *(comment.get("author") or {} for comment in said)]
+    readable = address_reader(ado, (comment.get("content") for comment in said), people)
     threads = [thread for thread in everything if only in (None, thread["id"])]
     if only is not None and not threads:
         raise ToolError(f"Pull request {found.id} has no thread {only}. Leave out thread_id to list them.")
@@ -84,7 +92,7 @@ def _threads(ado: Ado, found: FetchedPullRequest, review: Review, wanted: Wanted
             elif shapes.is_system(comment) and not review.include_system:
                 skipped["system"] += 1
             else:
-                comments.append({**comment, "content": with_addresses(comment.get("content") or "", addresses)})
+                comments.append({**comment, "content": readable(comment.get("content"))})
         if comments and status in (None, thread.get("status")):
             shown.append(shapes.thread(thread, comments, review.body_limit, wanted.body_skip))
     shown, more = take(shown[wanted.skip_threads :], review.max_threads)

@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 
 from ado_app.branches import branch_scope, short_ref
 from ado_app.client import Ado
-from ado_app.people import display_name, find_person
+from ado_app.people import display_name, find_person, is_me
 from ado_app.tools.arguments import PullRequestId
 from ado_app.tools.pull_requests import shapes
 from ado_app.tools.pull_requests.creating import ECHO_LIMIT, description_of, existing_branch
@@ -100,7 +100,7 @@ class Update:
                 request = Request("PUT", self.found.url("/reviewers/{}", person.id), body={"vote": 0})
                 self._add(request, Change("Reviewer", None, person.name))
         for name in remove:
-            wanted = self.ado.identity().id if name.casefold() == "me" else name
+            wanted = self.ado.identity().id if is_me(name) else name
             by_address = exact_matches(wanted, current, "uniqueName")
             reviewer = (
                 by_address[0] if by_address else pick("reviewer", wanted, current, name="displayName", exact=True)

@@ -4,7 +4,7 @@ from itertools import islice
 from typing import Annotated, TypedDict
 
 from ado_app.client import Ado
-from ado_app.people import display_name
+from ado_app.people import display_name, is_me
 from ado_app.places import Repo
 from ado_app.tools.arguments import ProjectName, RepoName
 from ado_app.tools.repos.content import Ref
@@ -53,7 +53,7 @@ def list_commits(
     criteria = {
         **version_query("itemVersion.version", resolve_commit(repository, ref) if ref else None),
         "itemPath": rooted(path) if path else None,
-        "author": ado.identity().name if (author or "").casefold() == "me" else author,
+        "author": ado.identity().name if is_me(author) else author,
         "fromDate": since,
         "toDate": until,
     }

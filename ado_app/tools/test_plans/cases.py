@@ -12,6 +12,7 @@ from ado_app.tools.work_items.edit_arguments import Edit, apply_edit
 from ado_app.tools.work_items.patch import JSON_PATCH, Patch
 from ado_app.tools.work_items.reading import fetch_item
 from ado_app.tools.work_items.shapes import WorkItem
+from ado_app.tools.work_items.upkeep import require_title
 from ado_app.tools.work_items.writing import item_target
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
@@ -93,8 +94,7 @@ def delete_test_case(
     """Delete a test case and its results, permanently."""
     patch = Patch.of(ado, _fetch(ado, id))
     values = patch.item["fields"]
-    if confirm_title.strip() != values[f.TITLE].strip():
-        raise ToolError(f"confirm_title is not the title of test case {id}. Read it with get_test_case first.")
+    require_title(patch.item, confirm_title)
     return Plan(
         item_target(patch),
         [Change("Test case", values[f.TITLE], None), Change("Steps", _as_lines(values.get(test_steps.FIELD)), None)],

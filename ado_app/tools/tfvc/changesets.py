@@ -4,7 +4,7 @@ from itertools import takewhile
 from typing import Annotated, TypedDict
 
 from ado_app.client import Ado
-from ado_app.people import display_name
+from ado_app.people import display_name, is_me
 from mcp_bridge import Json
 from mcp_bridge.errors import ServiceError, ToolError
 from mcp_bridge.text.times import stamp
@@ -72,7 +72,7 @@ def list_changesets(
         raise ToolError("from_id is the older bound, so it cannot be above to_id.")
     if to_id is not None and to_id >= _newest_id(ado):  # The service refuses an id that does not exist yet.
         to_id = None
-    account = ado.identity().account if author and author.casefold() == "me" else author
+    account = ado.identity().account if is_me(author) else author
     criteria = {"toId": to_id, "fromDate": since, "author": account}
     found = changesets_under(ado, path and server_path(path), from_id=from_id or 0, size=limit + 1, **criteria)
     rows, more = take(map(changeset_row, found), limit)

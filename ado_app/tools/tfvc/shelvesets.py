@@ -1,7 +1,7 @@
 from typing import Annotated
 
 from ado_app.client import Ado
-from ado_app.people import display_name
+from ado_app.people import display_name, is_me
 from ado_app.tools.tfvc.changesets import CHANGES_PER_REQUEST, WHOLE_COMMENT, Changes, changes_in
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
@@ -46,7 +46,7 @@ def find_shelveset(ado: Ado, name: str, owner: str | None = None) -> Json:
         name, _, owner = map(str.strip, name.rpartition(";"))
     candidates = ado.by_skip(ado.url("tfvc/shelvesets"), {"requestData.name": name}, size=100)
     named = [found for found in candidates if found["name"].casefold() == name.casefold()]
-    wanted = ado.identity().id if owner and owner.casefold() == "me" else (owner or "").casefold()
+    wanted = ado.identity().id if is_me(owner) else (owner or "").casefold()
     exact = [found for found in named if wanted in _owner_names(found)]
     matches = exact or [found for found in named if any(wanted in known for known in _owner_names(found)[:2])]
     if len(matches) == 1:

@@ -2,11 +2,12 @@ from collections import deque
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import takewhile
-from typing import Annotated, TypedDict
+from typing import Annotated, Any, TypedDict
 
 from ado_app.client import Ado
 from ado_app.people import display_name, is_me, is_partly_called
 from ado_app.tools.arguments import WorkItemIds
+from ado_app.tools.mentions import address_reader
 from ado_app.tools.work_items import fields as f
 from ado_app.tools.work_items import shapes
 from ado_app.tools.work_items.reading import FieldNames, fetch_items
@@ -67,7 +68,8 @@ def _history(ado: Ado, item: Json, wanted: Wanted) -> History:
     # An update that only links may have no date, but it is no newer than the one after it.
     recent = takewhile(lambda update: not _is_before(update, wanted.since), reversed(updates))
     chosen = [update for update in recent if _is_by(ado, update, wanted.by)]
-    changes = [change for update in chosen if (change := _change(item, update, wanted))]
+    readable = address_reader(ado, map(_comment, chosen))
+    changes = [change for update in chosen if (change := _change(item, update, readable(_comment(update)), wanted))]
     bookkeeping = sum(name in BOOKKEEPING for update in chosen for name in update.get("fields") or ())
     return History(
         id=item["id"],
@@ -93,15 +95,18 @@ def _is_by(ado: Ado, update: Json, wanted: str | None) -> bool:
     return person.get("id") == ado.identity().id if is_me(by) else is_partly_called(person, by)
 
 
-def _change(item: Json, update: Json, wanted: Wanted) -> Json | None:
+def _comment(update: Json) -> Any:
+    return shapes.field_text(f.HISTORY, ((update.get("fields") or {}).get(f.HISTORY) or {}).get("newValue"))
+
+
+def _change(item: Json, update: Json, comment: str, wanted: Wanted) -> Json | None:
     only = {f.reference_name(name).casefold() for name in wanted.fields or ()}
-    edits, links = dict(update.get("fields") or {}), update.get("relations") or {}
-    comment = shapes.field_text(f.HISTORY, edits.pop(f.HISTORY, {}).get("newValue"))
+    edits, links = update.get("fields") or {}, update.get("relations") or {}
     said = {
         "fields": {
             name: _edit(name, edit, wanted.body_limit, markdown=shapes.holds_markdown(item, name))
             for name, edit in edits.items()
-            if (name.casefold() in only if only else name not in BOOKKEEPING)
+            if name != f.HISTORY and (name.casefold() in only if only else name not in BOOKKEEPING)
         },
         "comment": clip(comment, wanted.body_limit),
         "linked": [shapes.relation(link) for link in links.get("added") or ()],

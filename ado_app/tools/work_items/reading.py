@@ -6,6 +6,7 @@ from ado_app.client import Ado
 from ado_app.people import display_name
 from ado_app.places import Project
 from ado_app.tools.arguments import BodySkip, WorkItemId, WorkItemIds
+from ado_app.tools.mentions import address_reader
 from ado_app.tools.work_items import fields as f
 from ado_app.tools.work_items import shapes
 from ado_app.tools.work_items.shapes import WorkItem
@@ -53,7 +54,7 @@ def get_work_item(
     if comments is None or ado.profile.default_project.casefold() not in (project.name.casefold(), project.id):
         comments = fetch_comments(project, id, most)
     found, more = comments
-    shown = [shown_comment(comment, body_limit, body_skip) for comment in found if not comment.get("isDeleted")]
+    shown = shown_comments(ado, [comment for comment in found if not comment.get("isDeleted")], body_limit, body_skip)
     return {
         **_with_relations(ado, item, body_limit, body_skip),
         "comments": shown[skip_comments:],
@@ -133,11 +134,15 @@ def holds_markdown_comment(comment: Json) -> bool:
     return str(comment.get("format")).lower() == "markdown"
 
 
-def shown_comment(comment: Json, body_limit: int, body_skip: int = 0) -> Json:
-    text = shapes.field_text(f.HISTORY, comment.get("text"), markdown=holds_markdown_comment(comment))
-    return {
-        "id": comment.get("id") or comment.get("commentId"),
-        "author": display_name(comment.get("createdBy")),
-        "created": stamp(comment.get("createdDate")),
-        "body": clip(text, body_limit, body_skip),
-    }
+def shown_comments(ado: Ado, comments: list[Json], body_limit: int, body_skip: int = 0) -> list[Json]:
+    texts = [shapes.field_text(f.HISTORY, one.get("text"), markdown=holds_markdown_comment(one)) for one in comments]
+    readable = address_reader(ado, texts)
+    return [
+        {
+            "id": comment.get("id") or comment.get("commentId"),
+            "author": display_name(comment.get("createdBy")),
+            "created": stamp(comment.get("createdDate")),
+            "body": clip(readable(text), body_limit, body_skip),
+        }
+        for comment, text in zip(comments, texts, strict=True)
+    ]

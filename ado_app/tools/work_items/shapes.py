@@ -9,6 +9,7 @@ from urllib.parse import unquote
 from ado_app.client import Ado
 from ado_app.people import display_name
 from ado_app.places import Project
+from ado_app.tools.mentions import address_reader
 from ado_app.tools.work_items import fields as f
 from mcp_bridge import Json
 from mcp_bridge.text.html import html_to_text
@@ -91,7 +92,9 @@ def row(item: Json) -> WorkItem:
 
 def detail(ado: Ado, item: Json, body_limit: int, body_skip: int = 0) -> WorkItem:
     values = item["fields"]
-    body = {argument: clip(shown(item, name), body_limit, body_skip) for argument, name in f.BODIES.items()}
+    texts = {argument: shown(item, name) for argument, name in f.BODIES.items()}
+    readable = address_reader(ado, texts.values())
+    body = {argument: clip(readable(text), body_limit, body_skip) for argument, text in texts.items()}
     estimate = {argument: shown(item, name) for argument, name in f.ESTIMATES.items()}
     return {
         **row(item),

@@ -8,7 +8,7 @@ from ado_app.tools.arguments import WorkItemId
 from ado_app.tools.work_items import bodies, shapes
 from ado_app.tools.work_items import fields as f
 from ado_app.tools.work_items.patch import Patch
-from ado_app.tools.work_items.reading import fetch_item, holds_markdown_comment, items_by_id, shown_comment
+from ado_app.tools.work_items.reading import fetch_item, holds_markdown_comment, items_by_id, shown_comments
 from ado_app.tools.work_items.writing import ECHO_LIMIT, item_target
 from mcp_bridge import Json
 from mcp_bridge.errors import ToolError
@@ -52,7 +52,10 @@ def update_work_item_comment(
         item_target(patch),
         [Change(f"Comment {comment_id}", before, after)],
         [] if text == old else [Step(request)],
-        lambda replies: {"id": id, "comment": shown_comment(replies[0].json() if replies else stored, ECHO_LIMIT)},
+        lambda replies: {
+            "id": id,
+            "comment": shown_comments(ado, [replies[0].json() if replies else stored], ECHO_LIMIT)[0],
+        },
         check=f"Read it with get_work_item id={id} include_comments=true.",
     )
 
@@ -67,10 +70,8 @@ def delete_work_item(
     """Move a work item to the recycle bin, or destroy it."""
     patch = Patch.of(ado, fetch_item(ado, id, relations=True))
     title = patch.item["fields"][f.TITLE]
-    if (destroy or confirm_title) and (confirm_title or "").strip() != without_hidden(title).strip():
-        raise ToolError(
-            f"confirm_title must be the exact title of work item {id}. Read it to be sure that it is the one."
-        )
+    if destroy or confirm_title:
+        require_title(patch.item, confirm_title or "")
     if patch.item["fields"][f.TYPE] == "Test Case":
         raise ToolError(f"Work item {id} is a test case, which has no recycle bin. Use delete_test_case.")
     status = "destroyed" if destroy else "in the recycle bin"
@@ -85,6 +86,14 @@ def delete_work_item(
         lambda _: Deleted(id=id, title=title, status=status, undo=undo),
         check=f"Look for it with get_work_item id={id}.",
     )
+
+
+def require_title(item: Json, confirm_title: str) -> None:
+    """As a read shows it, which is without hidden characters."""
+    if without_hidden(confirm_title).strip() != without_hidden(item["fields"][f.TITLE]).strip():
+        raise ToolError(
+            f"confirm_title must be the exact title of work item {item['id']}. Read it to be sure that it is the one."
+        )
 
 
 def _was_deleted(reply: Reply) -> None:
