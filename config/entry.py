@@ -7,11 +7,20 @@ import os
 import signal
 import sys
 
+from mcp_bridge import VERSION
+from mcp_bridge.cli.overview import OVERVIEW
+
 SERVER_COMMANDS = ("ado_mcp", "teams_mcp")
 
 
 def tollbridge() -> None:
-    _run(sys.argv[1:])
+    match sys.argv[1:]:
+        case [] | ["help" | "--help" | "-h"]:
+            print(OVERVIEW)
+        case ["version" | "--version"]:
+            print(VERSION)
+        case arguments:
+            _run(arguments)
 
 
 def ado_mcp() -> None:
@@ -23,7 +32,7 @@ def teams_mcp() -> None:
 
 
 def _run(arguments: list[str]) -> None:
-    command = arguments[0] if arguments else "help"
+    command = arguments[0]
     serving = command in SERVER_COMMANDS
     if serving:
         gc.disable()  # Collecting during imports costs a quarter of the start-up; ServerCommand turns it back on.

@@ -52,6 +52,11 @@ class Filter(forms.Form):
     before_key = forms.RegexField(r"^\w{1,18}$", required=False, widget=forms.HiddenInput)
     everything = forms.BooleanField(required=False, widget=forms.HiddenInput)
 
+    def clean(self) -> None:
+        since, until = self.cleaned_data.get("since"), self.cleaned_data.get("until")
+        if since and until and until < since:
+            self.add_error("until", "This is before the From date.")
+
     def rows(self) -> QuerySet[Any]:
         raise NotImplementedError
 

@@ -4,7 +4,9 @@ import stat
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from django.core.management import get_commands
 
+from mcp_bridge import VERSION
 from mcp_bridge.logs import ROLL_AT_BYTES
 from mcp_bridge.models import AuditContent
 
@@ -102,3 +104,16 @@ def test_demo_tours_the_product_and_leaves_the_real_home_alone(run, tmp_path):
     assert done.returncode == 0, done.stdout + done.stderr
     assert "its chain is intact" in done.stdout
     assert not (tmp_path / "real").exists()
+
+
+def test_help_and_version_are_tollbridges_own(run):
+    listed = set(re.findall(r"^  (\w+)", run("--help").stdout, re.M))
+
+    assert {"demo", "web", "audit"} <= listed <= set(get_commands()) - {"flush"}
+    assert run("--version").stdout.strip() == VERSION
+
+
+def test_empty_export_says_so(run, spawnable):
+    done = run("audit", "export", "--tool", "update_workitem")
+
+    assert (done.stdout, done.stderr.strip()) == ("", "No event matches.")

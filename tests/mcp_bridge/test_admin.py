@@ -351,3 +351,24 @@ def test_list_names_title_and_approver_and_ticks_off_writes_but_keeps_flags(call
 @pytest.mark.parametrize(("head", "said"), [(f"99:{'a' * 64}", "to 99 were cut off"), ("99", "is not a head")])
 def test_home_verifies_against_a_saved_head(admin_client, held, head, said):
     assert said in text_of(admin_client.post(reverse("admin:verify_chain"), {"head": head}, follow=True))
+
+
+def test_whole_page_is_marked_at_once_apart_from_what_is_held(call, admin_client, held):
+    GateRule.objects.create(gate="write", mode="open", tool="create_work_item")
+    made = {call("create_work_item", type="Task", title=title)["write"] for title in ("One", "Two")}
+    fields = LexborHTMLParser(admin_client.get(WRITES).text).css("#whole-page [name=write]")
+
+    admin_client.post(WRITES, {"write": [field.attributes["value"] for field in fields]})
+
+    assert set(Review.objects.values_list("write", flat=True)) == made
+
+
+def test_reviewer_sees_what_a_write_created(call, admin_client, open_gates):
+    made = call("create_work_item", type="Task", title="Retry refunds")
+
+    assert "Retry refunds" in text_of(admin_client.get(WRITES), "table")
+    assert f'"id": {made["id"]}' in text_of(admin_client.get(page_of(made["write"])), "#timeline")
+
+
+def test_dates_in_the_wrong_order_do_not_pass_for_a_quiet_month(admin_client):
+    assert "before the From date" in text_of(admin_client.get(WRITES, {"since": "2026-03-31", "until": "2026-03-01"}))

@@ -34,7 +34,7 @@ def create_work_item(
     apply_edit(patch, Edit(**vars(content), title=title, add_tags=tags))
     request = Request("POST", place.url("wit/workitems/${}", kind["name"]), {}, patch.operations(), JSON_PATCH)
     return Plan(
-        Target(f"New {kind['name']} in {place.name}", patch.scopes, place.web_url("_workitems")),
+        Target(f"New {kind['name']} in {place.name}", patch.scopes, place.web_url("_workitems"), title),
         patch.changes,
         [Step(request)],
         lambda replies: {**shapes.detail(ado, replies[0].json(), BODY_LIMIT), "linked": patch.linked},

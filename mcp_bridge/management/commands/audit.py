@@ -64,7 +64,9 @@ class Command(BaseCommand):
         events = AuditEvent.objects.filter(**{name: value for name, value in lookups.items() if value is not None})
         if options.outcome:
             events = events.filter(write_id__in=Write.objects.filter(outcome=options.outcome).values("pk"))
-        with _progress("Exporting", events.count()) as bar:
+        if not (total := events.count()):
+            self.stderr.write("No event matches.")
+        with _progress("Exporting", total) as bar:
             for line in FORMATS[options.format](events):
                 sys.stdout.buffer.write(line.encode())
                 bar.update()

@@ -24,5 +24,4 @@ class Command(BaseCommand):
             return
         ensure_database()
         action, done = (backup.back_up, "Backed up") if options["verb"] == "backup" else (backup.restore, "Restored")
-        head = action(options["file"])
-        self.stdout.write(f"{done}: {head.sequence} events, head {head.hash}")
+        self.stdout.write(f"{done}, with head {action(options['file'])}")

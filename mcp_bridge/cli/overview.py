@@ -1,0 +1,17 @@
+"""What `tollbridge --help` prints. Django's own list would bury these commands among dozens, such as `flush`."""
+
+OVERVIEW = """\
+usage: tollbridge COMMAND [--help]
+
+  demo             Tour the product on sample data, with no account
+  setup            Register both servers with the MCP clients on this machine
+  web              Serve the admin: rules, approvals and the audit log
+  lockdown         Close every gate now
+  audit            Verify, export or prune the audit log
+  database         Back up, restore, or print a developer's grants
+  worker           Poll for waits
+  createsuperuser  Add an admin account
+  changepassword   Set an account's password
+  axes_reset       Lift login lockouts
+
+The servers are `ado-mcp` and `teams-mcp`. `tollbridge help --commands` lists Django's commands too."""
