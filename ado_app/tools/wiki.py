@@ -6,7 +6,8 @@ from ado_app.branches import branch_scope, short_ref
 from ado_app.client import Ado
 from ado_app.places import Project
 from ado_app.tools.arguments import ProjectName
-from ado_app.tools.files import Lines, Window
+from ado_app.tools.files import Lines, Window, masked_lines
+from ado_app.tools.work_items.bodies import lost_secret
 from mcp_bridge import Json
 from mcp_bridge.errors import ServiceError, ToolError
 from mcp_bridge.remote.messages import Reply, Request
@@ -115,7 +116,7 @@ def save_wiki_page(
     expected_version: Annotated[Name | None, Arg("from read_wiki_page; needed to update")] = None,
     comment: str | None = None,
     branch: Name | None = None,
-    overwrite: Annotated[bool, Arg("even if that drops much of the page")] = False,
+    overwrite: Annotated[bool, Arg("even if that drops much of the page, or a secret")] = False,
 ) -> Plan[WikiPage]:
     """Replace a wiki page, or make one with create=true."""
     if create == bool(expected_version):
@@ -195,11 +196,14 @@ def _current(wiki: Wiki, path: str) -> Reply | None:
 
 
 def _refuse_unread_loss(before: str, after: str) -> None:
-    """What saving an edited window in place of the whole page looks like."""
-    old, new = before.strip().splitlines(), after.strip().splitlines()
-    lost_its_end = len(new) < len(old) and Lines().of(before)["truncated"] and old[-1] not in new
+    """What saving an edited read in place of the whole page looks like."""
+    old, new = masked_lines(before.strip()), masked_lines(after.strip())
+    unread = set(masked_lines(before)) - {"", *Lines().of(before)["content"].value.split("\n")}
+    lost_its_end = 2 * len(unread - set(masked_lines(after))) > len(unread)
     if lost_its_end or len(old) - len(new) > LINES_DROPPED_UNASKED:
         raise ToolError(
-            f"The page has {len(old)} lines and content has {len(new)}, so the rest would be lost. "
+            f"The page has {len(old)} lines and content has {len(new)}, but lacks much of it, which would be lost. "
             "Read all of it and send the whole page, or pass overwrite=true."
         )
+    if lost_secret(before, after):
+        raise ToolError("Saving would drop a hidden secret. Use the web editor, or pass overwrite=true.")

@@ -125,3 +125,15 @@ def test_case_is_deleted_by_the_title_that_a_read_shows(call, items):
     items.get(87).fields["System.Title"] = "The count\u200bdown"
 
     assert call("delete_test_case", id=87, confirm_title=call("get_test_case", id=87)["title"])["deleted"]
+
+
+@pytest.mark.parametrize(
+    ("stored", "loss"), [("Look &lt;img src='a.png'&gt;", "an image"), ("Use Password=sample-Secret-123;", "a secret")]
+)
+def test_rewriting_a_step_does_not_drop_what_a_read_leaves_out(call, items, stored, loss):
+    xml = f'<steps id="0" last="2"><step id="2"><parameterizedString>{stored}</parameterizedString></step></steps>'
+    items.get(87).fields["Microsoft.VSTS.TCM.Steps"] = xml
+    edit = {"id": 87, "steps": [{"action": "Look again"}]}
+
+    assert loss in call.fails("save_test_case", **edit)
+    assert call("save_test_case", **edit, overwrite=True)["steps"] == edit["steps"]

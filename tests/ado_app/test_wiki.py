@@ -85,3 +85,25 @@ def test_rule_on_a_branch_holds_for_a_wiki_published_from_it(call):
     assert call.failure("save_wiki_page", **page)["status"] == "refused"
     rule.delete()
     assert call("save_wiki_page", **page)["path"] == "/Style"
+
+
+LONG_PAGE = "".join(f"Line {number}\n" for number in range(310))
+
+
+@pytest.mark.parametrize(
+    ("stored", "added", "loss"),
+    [
+        (LONG_PAGE, "\nMore" * 15, "would be lost"),
+        (f"---\n{LONG_PAGE}---", "", "would be lost"),
+        ("Connect with Password=sample-Secret-123;", "", "hidden secret"),
+    ],
+    ids=["grown past the old length", "last line occurs earlier", "secret"],
+)
+def test_saving_what_was_read_never_drops_what_was_not(call, open_gates, stored, added, loss):
+    call("save_wiki_page", path="/Notes", content=stored, create=True)
+    read = call("read_wiki_page", page="/Notes")
+    content = read["content"].replace("[redacted]", "") + added
+    save = {"path": "/Notes", "content": content, "expected_version": read["version"]}
+
+    assert loss in call.fails("save_wiki_page", **save)
+    assert call("save_wiki_page", **save, overwrite=True)["write"]

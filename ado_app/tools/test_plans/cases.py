@@ -1,6 +1,7 @@
 """Test cases, which are work items with steps."""
 
 from collections.abc import Sequence
+from html import unescape
 from typing import Annotated, TypedDict
 
 from ado_app.client import Ado
@@ -8,6 +9,7 @@ from ado_app.tools.arguments import ProjectName, WorkItemId
 from ado_app.tools.test_plans import steps as test_steps
 from ado_app.tools.work_items import fields as f
 from ado_app.tools.work_items import shapes
+from ado_app.tools.work_items.bodies import lost_part
 from ado_app.tools.work_items.edit_arguments import Edit, apply_edit
 from ado_app.tools.work_items.patch import JSON_PATCH, Patch
 from ado_app.tools.work_items.reading import fetch_item
@@ -55,6 +57,7 @@ def save_test_case(
     priority: int | None = None,
     area: Name | None = None,
     iteration: Name | None = None,
+    overwrite: Annotated[bool, Arg("even if that drops images or secrets")] = False,
 ) -> Plan[Case]:
     """Change test case id, or make one with create=true."""
     if create == (id is not None) or (create and not title):
@@ -67,6 +70,8 @@ def save_test_case(
         raise ToolError("No change was given. Pass title, steps, tests_work_item, priority, area or iteration.")
     stored = patch.item["fields"].get(test_steps.FIELD)
     if steps and (xml := test_steps.write_steps(steps, stored)) != stored:
+        if not overwrite and (loss := lost_part(unescape(stored or ""), unescape(xml or ""), markdown=False)):
+            raise ToolError(f"These steps would drop {loss}. Use the web editor, or pass overwrite=true.")
         patch.set(test_steps.FIELD, xml)
         patch.changes[-1] = Change("Steps", _as_lines(stored), _as_lines(xml))
     if tests_work_item and tests_work_item not in _tested(patch.item):

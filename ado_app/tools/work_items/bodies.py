@@ -64,9 +64,18 @@ def unread_loss(stored: str, new: str, *, markdown: bool, seen: int = READ_BY_DE
     old, kept = (re.sub(r"\W", "", text) for text in (read, rewritten))
     if old[-ENDS:] not in kept and (len(read) > seen or (len(old) > 2 * ENDS and old[:ENDS] in kept)):
         return "the end of its text"
+    return lost_part(stored, new, markdown=markdown)
+
+
+def lost_part(stored: str, new: str, *, markdown: bool) -> str | None:
+    """Of those that a read does not give back in a form that can be written again."""
     parts = {"an image": r"!\[[^\[\]]*\]\(" if markdown else r"<img\b", "a table": r"<table\b"}
     for part, pattern in parts.items():
         if len(re.findall(pattern, stored, re.IGNORECASE)) > len(re.findall(pattern, new, re.IGNORECASE)):
             return part
+    return lost_secret(stored, new)
+
+
+def lost_secret(stored: str, new: str) -> str | None:
     hides_secret = any(redact_text(text) != text for text in (stored, html.unescape(stored)))
     return "a secret that reads do not show" if hides_secret and redact_text(new) == new else None
