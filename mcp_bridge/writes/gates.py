@@ -60,7 +60,10 @@ class Gates:
         self.rules = sorted((rule for rule in stored if not rule.expired), key=lambda rule: rule.pk)
 
     def decide(self, gates: Iterable[str], scopes: Sequence[Scope]) -> Verdict:
-        return strictest(self._decide_one(gate, scope) for gate in self._with_first(gates) for scope in scopes)
+        by_gate = [strictest(self._decide_one(gate, scope) for scope in scopes) for gate in self._with_first(gates)]
+        # Among equals, a refusal names the gate to open first, and a permission names the furthest-reaching one.
+        refused = any(verdict.mode == Mode.CLOSED for verdict in by_gate)
+        return strictest(by_gate if refused else reversed(by_gate))
 
     def matching(self, gates: Iterable[str], scope: Scope) -> list[GateRule]:
         return [rule for rule in self.rules if rule.gate in self._with_first(gates) and _matches(rule, scope)]

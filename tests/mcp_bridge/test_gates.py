@@ -154,3 +154,9 @@ def test_closed_tools_stay_listed_unless_hidden(call, hide):
 
     assert {"update_work_item", "finish_write"} <= listed.keys()
     assert ("create_work_item" in listed) != hide
+
+
+def test_write_through_two_open_gates_is_recorded_under_the_later_one(call, open_gates):
+    deleted = call("delete_work_item", id=44)
+
+    assert AuditEvent.objects.get(write_id=deleted["write"], kind="intent").rule == "ADO_MCP_ALLOW_DELETE=true"
