@@ -1,3 +1,5 @@
+import pytest
+
 pytest_plugins = [
     "tests.support.database",
     "tests.support.network",
@@ -10,3 +12,11 @@ pytest_plugins = [
     "tests.support.approvals",
     "tests.support.leaks",
 ]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """Some tests log half a character on purpose, which a parallel run cannot send back in its report."""
+    report = yield
+    report.sections = [(name, text.encode(errors="backslashreplace").decode()) for name, text in report.sections]
+    return report

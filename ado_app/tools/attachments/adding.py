@@ -44,7 +44,7 @@ def add_attachment(
     attachment: AttachmentName | None = None,
     name: Name | None = None,
     comment: str | None = None,
-    link: Annotated[bool, Arg("false only uploads, for ![](url) in a body")] = True,
+    link: Annotated[bool, Arg("false only uploads, for an image in a body")] = True,
 ) -> Plan[Added]:
     """Attach an image to a work item, from file, content_base64 with name, or an earlier attachment."""
     if sum(map(bool, (file, content_base64, attachment))) != 1:

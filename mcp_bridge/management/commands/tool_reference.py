@@ -6,7 +6,7 @@ from django.core.management.base import BaseCommand
 
 from mcp_bridge.service import Service, all_services
 from mcp_bridge.tools.declaration import Tool
-from mcp_bridge.tools.listing import PRESETS, chosen_tools
+from mcp_bridge.tools.listing import FOLLOW_UP, PRESETS, chosen_tools
 from mcp_bridge.tools.parameters import Parameter
 
 INTRODUCTION = """# Tools
@@ -44,7 +44,8 @@ def _row(tool: Tool) -> str:
     arguments = "<br>".join(
         _argument(parameter) for parameter in tool.parameters.values() if parameter.name != "preview"
     )
-    cells = [f"`{tool.name}`", tool.gate or "", tool.preset, tool.description.replace("<", "&lt;"), arguments]
+    preset = "with any write" if tool.toolset == FOLLOW_UP else tool.preset
+    cells = [f"`{tool.name}`", tool.gate or "", preset, tool.description.replace("<", "&lt;"), arguments]
     return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 
 
