@@ -8,7 +8,7 @@ import pytest
 from mcp_bridge.service import all_services
 
 ROOT = Path(__file__).parent.parent
-PAGES = sorted({*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")} - {ROOT / "docs" / "tools.md"})  # That one is generated.
+PAGES = sorted({*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")})
 
 
 def prose(page):
