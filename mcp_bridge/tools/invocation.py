@@ -7,13 +7,13 @@ from typing import Any
 from mcp_bridge import Json
 from mcp_bridge.calls import Call
 from mcp_bridge.errors import ToolError
-from mcp_bridge.models import Write
 from mcp_bridge.remote.client import Client
 from mcp_bridge.remote.redaction import redact
 from mcp_bridge.tools.arguments import check_arguments, is_given
 from mcp_bridge.tools.declaration import Tool
 from mcp_bridge.tools.listing import FOLLOW_UP
 from mcp_bridge.writes import audit
+from mcp_bridge.writes.reports import find_write
 
 
 @dataclass
@@ -31,8 +31,8 @@ class Invocation:
         """A call about an earlier write goes the way that write went, unless it says otherwise."""
         if self._checked[1] or self.tool.toolset != FOLLOW_UP:
             return self._checked[1]
-        earlier = Write.objects.filter(pk=self.arguments["write"], service=self.call.service.key).first()
-        return dict(audit.content_of(earlier).get("routing", {})) if earlier else {}
+        earlier = find_write(self.call.service.key, self.arguments["write"])
+        return dict(audit.content_of(earlier).get("routing", {}))
 
     @cached_property
     def client(self) -> Client:

@@ -7,7 +7,6 @@ from mcp_bridge.calls import Call
 from mcp_bridge.errors import ToolError
 from mcp_bridge.models import Outcome, Write
 from mcp_bridge.remote.client import Client
-from mcp_bridge.service import find_service
 from mcp_bridge.tools.arguments import Name
 from mcp_bridge.tools.declaration import tool
 from mcp_bridge.tools.invocation import Invocation
@@ -15,7 +14,7 @@ from mcp_bridge.tools.listing import FOLLOW_UP, find_tool
 from mcp_bridge.writes import audit
 from mcp_bridge.writes.admission import expire_if_overdue
 from mcp_bridge.writes.flow import lacks_secrets, run_write
-from mcp_bridge.writes.reports import report_on
+from mcp_bridge.writes.reports import find_write, report_on
 
 
 @tool(FOLLOW_UP, side_effects=True, destructive=True)
@@ -42,15 +41,6 @@ def finish_write(call: Call, write: Name, resend: bool = False) -> Any:
         Write.objects.filter(pk=earlier.pk).update(unsettled=False)
         raise ToolError("Its arguments were not stored in full. Repeat the original call, which will now be sent.")
     return run_write(invocation, resending=earlier)
-
-
-def find_write(service: str, id: str) -> Write:
-    write = Write.objects.filter(pk=id).first() if id.isalnum() else None
-    if write and write.service == service:
-        return write
-    if write and (owner := find_service(write.service)):
-        raise ToolError(f"Write {id} belongs to the {owner.title} server ({owner.program}). Call finish_write there.")
-    raise ToolError(f"There is no write {id!r}. Give the `write` value of an earlier result.")
 
 
 def require_own(write: Write, client: Client) -> None:

@@ -9,6 +9,7 @@ from mcp_bridge.calls import Call, pause
 from mcp_bridge.database import without_waiting_for_disk
 from mcp_bridge.errors import ToolError
 from mcp_bridge.models import AuditEvent, Decision, Outcome, Write
+from mcp_bridge.service import find_service
 from mcp_bridge.writes import audit
 
 SENDING_TAKES = timedelta(seconds=10)
@@ -75,3 +76,12 @@ def _message(write: Write, content: Json) -> str:
             again = f"To send it again on purpose: finish_write write={write.id} resend=true."
             return f"{error} The write may or may not have been applied. {check} {again}"
     return error or f"The write ended as {write.outcome}. Its details have been purged."
+
+
+def find_write(service: str, id: str) -> Write:
+    write = Write.objects.filter(pk=id).first() if id.isalnum() else None
+    if write and write.service == service:
+        return write
+    if write and (owner := find_service(write.service)):
+        raise ToolError(f"Write {id} belongs to the {owner.title} server ({owner.program}). Call finish_write there.")
+    raise ToolError(f"There is no write {id!r}. Give the `write` value of an earlier result.")

@@ -24,8 +24,9 @@ from mcp_bridge.tools.declaration import tool
 from mcp_bridge.tools.listing import FOLLOW_UP
 from mcp_bridge.tools.names import listed
 from mcp_bridge.writes import audit
-from mcp_bridge.writes.follow_up import find_write, require_own
+from mcp_bridge.writes.follow_up import require_own
 from mcp_bridge.writes.plan import Plan, Target
+from mcp_bridge.writes.reports import find_write
 
 COMMENTS_STAY = "A comment stays, since people may have been notified of it."
 
