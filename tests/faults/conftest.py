@@ -20,5 +20,5 @@ def rehearsal(service, tool, request, monkeypatch, tmp_path):
 
 
 def pytest_terminal_summary(terminalreporter):
-    if EXHAUSTIVE:
+    if EXHAUSTIVE and tried:  # A parallel run counts in its workers.
         terminalreporter.write_line(f"Tried: {dict(tried)}")
